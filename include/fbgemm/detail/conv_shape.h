@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+namespace briskgemm::detail {
+
+/// One spatial dimension. The defaults describe a dimension that isn't there.
+struct ConvAxis {
+  int input = 1;
+  int kernel = 1;
+  int stride = 1;
+  int dilation = 1;
+  int pad_before = 0;
+  int pad_after = 0;
+  int output_pad = 0;
+};
+
+/// Any convolution, as a three-dimensional one.
+struct ConvShape {
+  int batch;
+  int in_channels;
+  int out_channels;
+  int groups;
+  bool transposed;
+  std::array<ConvAxis, 3> axes;  ///< Time, height, width.
+
+  /// Throws if a field is nonsense, or a size does not fit an int.
+  void check(const char* where) const;
+  /// As check(), and the kernel must fit the padded image.
+  void check_runnable(const char* where) const;
+
+  std::int64_t padded_size(int axis) const;
+  std::int64_t output_size(int axis) const;
+  /// Over the whole batch.
+  std::int64_t input_pixels() const;
+  std::int64_t output_pixels() const;
+  /// Positions in the kernel.
+  int taps() const { return axes[0].kernel * axes[1].kernel * axes[2].kernel; }
+  /// Weights of one output channel.
+  int depth() const { return taps() * (in_channels / groups); }
+
+  std::string to_string(int dimensions = 3) const;
+};
+
+}  // namespace briskgemm::detail

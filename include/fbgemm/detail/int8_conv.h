@@ -1,0 +1,46 @@
+// The plain structs that a convolution lowers to.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "fbgemm/Utils.h"
+#include "fbgemm/detail/conv_shape.h"
+#include "fbgemm/detail/epilogue.h"
+
+namespace briskgemm::detail {
+
+/// Packed weights for any batch and image size; the layout is the same on every CPU.
+struct ConvWeights;
+
+/// Plain weights are G, OC/G, (T,) R, S, IC/G. The batch and image size in `shape` play no part.
+std::int64_t packed_conv_bytes(const ConvShape& shape);
+
+/// Packs into packed_conv_bytes(shape) bytes at `to`, or into storage of its own if `to` is null.
+std::shared_ptr<const ConvWeights> pack_conv_weights(const ConvShape& shape,
+                                                     const std::int8_t* from, void* to = nullptr);
+
+/// Views what pack_conv_weights() wrote, or throws std::invalid_argument.
+std::shared_ptr<const ConvWeights> adopt_conv_weights(const ConvShape& shape, const void* packed,
+                                                      std::int64_t bytes);
+
+void unpack_conv_weights(const ConvWeights& weights, std::int8_t* to);
+
+/// The kind of loop that `shape` runs on.
+fbgemm::optimized_conv_t conv_path(const ConvShape& shape);
+
+struct Int8Conv {
+  ConvShape shape;
+  const void* input;
+  /// A signed input is read as value + 128, so add 128 to `padding` and to a_zero_point.
+  bool signed_input;
+  std::int32_t padding;  ///< What a tap outside the image reads.
+  const ConvWeights* weights;
+  /// A row for each output pixel. Row sums are those of the pixel's patch, padding included.
+  Destination to;
+};
+
+/// Checks that the parts fit together, then computes one thread id's share.
+void run_int8_conv(const Int8Conv& conv, int thread_id, int num_threads);
+
+}  // namespace briskgemm::detail

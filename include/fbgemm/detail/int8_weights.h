@@ -1,0 +1,49 @@
+// Packed int8 weights. docs/stored-weights.md gives the layout, which is the same on every CPU.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace briskgemm::detail {
+
+/// The deepest sum that cannot overflow: 255 * 128 * kMaxDepth < 2^31.
+inline constexpr int kMaxDepth = 65792;
+
+struct Int8Shape {
+  int depth;    ///< Of one group.
+  int columns;  ///< Of one group.
+  int groups;
+};
+
+/// Entry s bounds the weights that meet in one 16-bit lane over 2^s steps: neither the positive
+/// ones nor the negative ones add up to more than this in size.
+using WeightRanges = std::array<std::uint16_t, 4>;
+
+/// A view of packed weights.
+struct Int8Weights {
+  const std::int8_t* panels;
+  Int8Shape shape;
+  WeightRanges ranges;
+};
+
+/// An unpacked matrix holds (k, j) of group g at [(g * depth + k) * ld + j], or transposed at
+/// [(g * columns + j) * ld + k].
+struct Int8Layout {
+  bool transposed;
+  std::int64_t ld;
+};
+
+/// Throws if `shape` is negative or too deep.
+std::int64_t packed_bytes(const Int8Shape& shape);
+
+/// Fills packed_bytes(shape) bytes at `to`, of any alignment.
+Int8Weights pack_weights(const Int8Shape& shape, const std::int8_t* from, Int8Layout layout,
+                         void* to);
+
+/// Views what pack_weights() wrote, reading only its header. Throws std::invalid_argument for
+/// anything else, for another shape, and if `bytes` is too few.
+Int8Weights adopt_weights(const Int8Shape& shape, const void* packed, std::int64_t bytes);
+
+void unpack_weights(const Int8Weights& weights, std::int8_t* to, Int8Layout layout);
+
+}  // namespace briskgemm::detail

@@ -1,0 +1,99 @@
+#include "fbgemm/detail/conv_shape.h"
+
+#include <limits>
+
+#include "base/check.h"
+#include "base/numbers.h"
+
+namespace briskgemm::detail {
+namespace {
+
+constexpr i64 kIntMax = std::numeric_limits<int>::max();
+
+i64 reach(const ConvAxis& axis) { return i64{axis.dilation} * (axis.kernel - 1) + 1; }
+
+}  // namespace
+
+i64 ConvShape::padded_size(int axis) const {
+  return i64{axes[axis].input} + axes[axis].pad_before + axes[axis].pad_after;
+}
+
+i64 ConvShape::output_size(int axis) const {
+  const ConvAxis& a = axes[axis];
+  if (!transposed) return (padded_size(axis) - reach(a)) / a.stride + 1;
+  return (i64{a.input} - 1) * a.stride - a.pad_before - a.pad_after + reach(a) + a.output_pad;
+}
+
+i64 ConvShape::input_pixels() const {
+  return i64{batch} * axes[0].input * axes[1].input * axes[2].input;
+}
+
+i64 ConvShape::output_pixels() const {
+  return batch * output_size(0) * output_size(1) * output_size(2);
+}
+
+void ConvShape::check(const char* where) const {
+  check_at_least(where, "the batch size MB", batch, 0);
+  check_at_least(where, "the input channel count IC", in_channels, 0);
+  check_at_least(where, "the output channel count OC", out_channels, 0);
+  check_at_least(where, "the group count G", groups, 1);
+  if (in_channels % groups != 0 || out_channels % groups != 0) {
+    fail<std::runtime_error>(where, ": G = ", groups, " groups must divide IC = ", in_channels,
+                             " and OC = ", out_channels);
+  }
+  i64 weights = in_channels > groups ? in_channels / groups : 1;
+  for (int d = 0; d < 3; ++d) {
+    const ConvAxis& axis = axes[d];
+    check_at_least(where, "an image size IN_DIM", axis.input, 0);
+    check_at_least(where, "a kernel size K", axis.kernel, 1);
+    check_at_least(where, "a stride", axis.stride, 1);
+    check_at_least(where, "a dilation", axis.dilation, 1);
+    check_at_least(where, "a pad", axis.pad_before, 0);
+    check_at_least(where, "a pad", axis.pad_after, 0);
+    check_at_least(where, "an output_pad", axis.output_pad, 0);
+    check_between(where, "a dilated kernel size", reach(axis), 1, kIntMax);
+    check_between(where, "a padded image size", padded_size(d), 0, kIntMax);
+    if (transposed) check_between(where, "an output size", output_size(d), -kIntMax, kIntMax);
+    weights *= axis.kernel;
+    check_between(where, "the weight count of an output channel", weights, 0, kIntMax);
+  }
+}
+
+void ConvShape::check_runnable(const char* where) const {
+  check(where);
+  double inputs = static_cast<double>(batch) * in_channels;
+  double pixels = batch;
+  for (int d = 0; d < 3; ++d) {
+    if (transposed) {
+      check_at_least(where, "an output size OUT_DIM", output_size(d), 0);
+    } else if (reach(axes[d]) > padded_size(d)) {
+      fail(where, ": the kernel reaches over ", reach(axes[d]),
+           " pixels, but the padded image has only ", padded_size(d));
+    }
+    inputs *= axes[d].input;
+    pixels *= static_cast<double>(output_size(d));
+  }
+  if (pixels > kIntMax) fail(where, ": ", pixels, " output pixels are more than ", kIntMax);
+  if (inputs > 0x1p56) fail(where, ": an input of ", inputs, " bytes is too large to address");
+}
+
+std::string ConvShape::to_string(int dimensions) const {
+  std::ostringstream text;
+  text << "MB " << batch << ", IC " << in_channels << ", OC " << out_channels << ", G " << groups;
+  const auto list = [&](const char* name, int ConvAxis::*field) {
+    text << ", " << name;
+    for (int d = 3 - dimensions; d < 3; ++d) {
+      text << (d == 3 - dimensions ? ' ' : 'x') << axes[d].*field;
+    }
+  };
+  list("image", &ConvAxis::input);
+  list("kernel", &ConvAxis::kernel);
+  list("stride", &ConvAxis::stride);
+  list("dilation", &ConvAxis::dilation);
+  list("leading pads", &ConvAxis::pad_before);
+  list("trailing pads", &ConvAxis::pad_after);
+  if (transposed) list("transposed with output pads", &ConvAxis::output_pad);
+  return text.str();
+}
+
+}  // namespace briskgemm::detail

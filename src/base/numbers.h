@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+
+namespace briskgemm {
+
+using i8 = std::int8_t;
+using u8 = std::uint8_t;
+using i16 = std::int16_t;
+using u16 = std::uint16_t;
+using i32 = std::int32_t;
+using u32 = std::uint32_t;
+using i64 = std::int64_t;
+using u64 = std::uint64_t;
+
+// Always inlined, so that a *.simd.cc file leaves no copy for the linker to pick.
+[[gnu::always_inline]] constexpr i64 ceil_div(i64 value, i64 divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+[[gnu::always_inline]] constexpr i64 round_up(i64 value, i64 multiple) {
+  return ceil_div(value, multiple) * multiple;
+}
+
+}  // namespace briskgemm

@@ -1,0 +1,120 @@
+// Vectors for *.simd.cc files, which are written once and compiled once per vector width.
+//
+// Such a file exports one table of function pointers, `const Ops Ops::BRISKGEMM_SIMD = {...}`, and
+// simd_ops() picks a build at run time. All else in it must have internal linkage or be inlined, or
+// the linker could hand AVX-512 code to an older CPU. So keep checks and containers out of it.
+#pragma once
+
+#include <cstring>
+#include <utility>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+#include "base/numbers.h"
+
+namespace briskgemm {
+namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces): each build needs its own copy.
+
+#if defined(__AVX512F__)
+inline constexpr int kVectorBytes = 64;
+#elif defined(__AVX2__)
+inline constexpr int kVectorBytes = 32;
+#else
+inline constexpr int kVectorBytes = 16;
+#endif
+
+// 32-bit lanes in a vector.
+inline constexpr int kLanes = kVectorBytes / 4;
+
+template <class T, int N>
+struct VectorOf {
+  typedef T Type __attribute__((vector_size(N * sizeof(T))));  // NOLINT(modernize-use-using)
+};
+
+template <class T, int N = kVectorBytes / sizeof(T)>
+using Vector = typename VectorOf<T, N>::Type;
+
+template <class V>
+V load(const void* from) {
+  V value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class V>
+void store(void* to, V value) {
+  std::memcpy(to, &value, sizeof value);
+}
+
+template <class To, class From>
+To as(From value) {
+  static_assert(sizeof(To) == sizeof(From));
+  return load<To>(&value);
+}
+
+template <class T>
+Vector<T> splat(T value) {
+  return value - Vector<T>{};  // Subtraction keeps the sign of -0.0f.
+}
+
+// Copies up to 64 bytes with overlapping moves, which beat a call to memcpy.
+inline void copy_few(void* to, const void* from, i64 bytes) {
+  auto* out = static_cast<u8*>(to);
+  const auto* in = static_cast<const u8*>(from);
+  const auto both_ends = [&](i64 size) {
+    std::memcpy(out, in, size);
+    std::memcpy(out + bytes - size, in + bytes - size, size);
+  };
+  if (bytes >= 32) return both_ends(32);
+  if (bytes >= 16) return both_ends(16);
+  if (bytes >= 8) return both_ends(8);
+  if (bytes >= 4) return both_ends(4);
+  if (bytes >= 2) return both_ends(2);
+  if (bytes == 1) *out = *in;
+}
+
+#ifdef __AVX512F__
+inline u64 first_bits(i64 count) { return count >= 64 ? ~u64{0} : (u64{1} << count) - 1; }
+#endif
+
+// Reads `bytes` (0 to sizeof(V)) and no more; the rest of the result is zero.
+template <class V>
+V load_first(const void* from, i64 bytes) {
+#ifdef __AVX512F__
+  if constexpr (sizeof(V) == 64) return as<V>(_mm512_maskz_loadu_epi8(first_bits(bytes), from));
+  if constexpr (sizeof(V) == 32) return as<V>(_mm256_maskz_loadu_epi8(first_bits(bytes), from));
+  if constexpr (sizeof(V) == 16) return as<V>(_mm_maskz_loadu_epi8(first_bits(bytes), from));
+#endif
+  if (bytes == sizeof(V)) return load<V>(from);
+  V value{};
+  copy_few(&value, from, bytes);
+  return value;
+}
+
+// Writes the first `bytes` (0 to sizeof(V)) of `value`.
+template <class V>
+void store_first(void* to, V value, i64 bytes) {
+#ifdef __AVX512F__
+  const u64 mask = first_bits(bytes);
+  if constexpr (sizeof(V) == 64) return _mm512_mask_storeu_epi8(to, mask, as<__m512i>(value));
+  if constexpr (sizeof(V) == 32) return _mm256_mask_storeu_epi8(to, mask, as<__m256i>(value));
+  if constexpr (sizeof(V) == 16) return _mm_mask_storeu_epi8(to, mask, as<__m128i>(value));
+#endif
+  if (bytes == sizeof(V)) return store(to, value);
+  copy_few(to, &value, bytes);
+}
+
+// Work on numbers and on vectors. Like x86's instructions, they give `b` if either is NaN.
+template <class V>
+V lesser(V a, V b) {
+  return a < b ? a : b;
+}
+
+template <class V>
+V greater(V a, V b) {
+  return a > b ? a : b;
+}
+
+}  // namespace
+}  // namespace briskgemm
