@@ -1,0 +1,76 @@
+// Arrays that touch an unmapped page, since sanitizers can't see what generated code reads.
+#pragma once
+
+#include <sys/mman.h>
+#include <unistd.h>
+#include <algorithm>
+#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <system_error>
+#include <vector>
+
+namespace briskgemm::test {
+
+// Which end of the array touches the guard page.
+enum class Guard : std::uint8_t { kBehind, kBefore };
+
+// Starts zeroed. A page costs nothing until it is touched, so the array may span gigabytes.
+template <class T>
+class GuardedBuffer {
+ public:
+  explicit GuardedBuffer(std::size_t count = 0, Guard guard = Guard::kBehind) : size_(count) {
+    const std::size_t page = getpagesize();
+    const std::size_t bytes = count * sizeof(T);
+    const std::size_t usable = (bytes + page - 1) / page * page;
+    void* start = mmap(nullptr, usable + 2 * page, PROT_NONE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    require(start != MAP_FAILED);
+    mapping_ = Mapping(static_cast<char*>(start), Unmap{usable + 2 * page});
+    protect(PROT_READ | PROT_WRITE);
+    // A huge page would make each touch of a sparse array cost megabytes.
+    if (usable > (1U << 24)) madvise(start, usable + 2 * page, MADV_NOHUGEPAGE);
+    data_ = reinterpret_cast<T*>(mapping_.get() + page +
+                                 (guard == Guard::kBehind ? usable - bytes : 0));
+  }
+
+  explicit GuardedBuffer(const std::vector<T>& values, Guard guard = Guard::kBehind)
+      : GuardedBuffer(values.size(), guard) {
+    std::copy(values.begin(), values.end(), data_);
+  }
+
+  T* data() const { return data_; }
+  std::size_t size() const { return size_; }
+  T* begin() const { return data_; }
+  T* end() const { return data_ + size_; }
+  T& operator[](std::size_t index) const { return data_[index]; }
+
+  void fill(T value) const { std::fill(begin(), end(), value); }
+  std::vector<T> to_vector() const { return std::vector<T>(begin(), end()); }
+
+  // From now on a write is a segmentation fault.
+  void make_read_only() const { protect(PROT_READ); }
+
+ private:
+  struct Unmap {
+    std::size_t bytes;
+    void operator()(char* start) const { munmap(start, bytes); }
+  };
+  using Mapping = std::unique_ptr<char, Unmap>;
+
+  static void require(bool succeeded) {
+    if (!succeeded) throw std::system_error(errno, std::generic_category(), "GuardedBuffer");
+  }
+
+  void protect(int access) const {
+    const std::size_t page = getpagesize();
+    require(mprotect(mapping_.get() + page, mapping_.get_deleter().bytes - 2 * page, access) == 0);
+  }
+
+  Mapping mapping_;
+  T* data_ = nullptr;
+  std::size_t size_;
+};
+
+}  // namespace briskgemm::test
