@@ -1,0 +1,27 @@
+find_package(GTest REQUIRED)
+find_package(Threads REQUIRED)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
+list(FILTER support_sources EXCLUDE REGEX "_test\\.cc$")
+add_library(briskgemm_test_support INTERFACE)
+target_include_directories(briskgemm_test_support INTERFACE . ../src)
+target_compile_definitions(briskgemm_test_support INTERFACE
+  BRISKGEMM_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+target_link_libraries(briskgemm_test_support INTERFACE briskgemm GTest::gmock Threads::Threads)
+if(support_sources)
+  add_library(briskgemm_test_code STATIC ${support_sources})
+  target_link_libraries(briskgemm_test_code PUBLIC briskgemm_test_support)
+  set(support briskgemm_test_code)
+endif()
+
+# One program for each folder: gemm/*_test.cc become gemm_test.
+file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cc)
+foreach(source ${tests})
+  string(REGEX REPLACE "/.*" _test program ${source})
+  if(NOT TARGET ${program})
+    add_executable(${program})
+    target_link_libraries(${program} PRIVATE ${support} briskgemm_test_support GTest::gtest_main)
+    add_test(NAME ${program} COMMAND ${program})
+  endif()
+  target_sources(${program} PRIVATE ${source})
+endforeach()
