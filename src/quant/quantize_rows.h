@@ -19,8 +19,8 @@ struct QuantizeRowsOps {
   // to = clamp(zero_point + rne(from * inverse_scale), 0, 255), as fbgemm::Quantize does it.
   void (*with_scale)(const Block& block, float inverse_scale, i32 zero_point);
 
-  // Gives each row the scale and zero point that cover its own range and 0. A row that holds a NaN
-  // or an infinity gets a NaN scale.
+  // Gives each row the scale and zero point that cover its own range and 0, and quantizes it with
+  // 1.0f / scale. A row of zeros gets the scale 1, and one with a NaN or an infinity a NaN scale.
   void (*each_row)(const Block& block, float* scales, i32* zero_points);
 
   static const QuantizeRowsOps kBaseline, kAvx2, kAvx512;
