@@ -1,5 +1,7 @@
-find_package(GTest REQUIRED)
-find_package(Threads REQUIRED)
+option(BRISKGEMM_BUILD_FUZZERS "Build the libFuzzer targets; needs clang and a sanitizer" OFF)
+
+# Test code is large and mostly runs once, so compiling it takes longer than running it.
+add_compile_options($<$<NOT:$<CONFIG:Debug>>:-O1>)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
 list(FILTER support_sources EXCLUDE REGEX "_test\\.cc$")
@@ -7,7 +9,7 @@ add_library(briskgemm_test_support INTERFACE)
 target_include_directories(briskgemm_test_support INTERFACE . ../src)
 target_compile_definitions(briskgemm_test_support INTERFACE
   BRISKGEMM_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
-target_link_libraries(briskgemm_test_support INTERFACE briskgemm GTest::gmock Threads::Threads)
+target_link_libraries(briskgemm_test_support INTERFACE briskgemm GTest::gmock)
 if(support_sources)
   add_library(briskgemm_test_code STATIC ${support_sources})
   target_link_libraries(briskgemm_test_code PUBLIC briskgemm_test_support)
@@ -25,3 +27,32 @@ foreach(source ${tests})
   endif()
   target_sources(${program} PRIVATE ${source})
 endforeach()
+
+if(BRISKGEMM_BUILD_FUZZERS)
+  target_compile_options(briskgemm PRIVATE -fsanitize=fuzzer-no-link)
+  file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*_fuzzer.cc)
+  foreach(source ${fuzzers})
+    cmake_path(GET source STEM program)
+    add_executable(${program} ${source})
+    target_compile_options(${program} PRIVATE -fsanitize=fuzzer)
+    target_link_libraries(${program} PRIVATE ${support} briskgemm_test_support -fsanitize=fuzzer)
+    # libFuzzer writes new inputs to the first folder, and only reads the second.
+    file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${program}_corpus)
+    add_test(NAME ${program} COMMAND ${program} -seed=1 -runs=20000 ${program}_corpus
+                                     ${CMAKE_CURRENT_SOURCE_DIR}/data)
+  endforeach()
+endif()
+
+if(x86_64)
+  add_test(NAME simd_exports COMMAND_EXPAND_LISTS
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/link/simd_exports
+                   $<TARGET_OBJECTS:briskgemm_Avx2> $<TARGET_OBJECTS:briskgemm_Avx512>)
+endif()
+
+if(TARGET fashion_mnist)
+  set(demo_data ${PROJECT_SOURCE_DIR}/examples/fashion_mnist/data)
+  add_test(NAME demo COMMAND fashion_mnist ${demo_data})
+  add_test(NAME demo_damaged_files COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/demo_damaged_files
+                                           $<TARGET_FILE:fashion_mnist> ${demo_data})
+  include(docs.cmake)
+endif()
