@@ -81,9 +81,9 @@ std::vector<Layer> read_model(const std::string& path, int inputs) {
     layer.outputs = inputs = file.size();
     layer.input_scale = file.value<float>();
     layer.input_zero_point = file.value<std::int32_t>();
-    file.require(layer.input_scale > 0 && layer.input_zero_point >= 0 &&
-                     layer.input_zero_point <= 255,
-                 "a layer's scale or zero point is out of range");
+    file.require(
+        layer.input_scale > 0 && layer.input_zero_point >= 0 && layer.input_zero_point <= 255,
+        "a layer's scale or zero point is out of range");
     layer.weights = file.array<std::int8_t>(layer.inputs, layer.outputs);
     layer.weight_scales = file.array<float>(layer.outputs);
     layer.bias = file.array<float>(layer.outputs);

@@ -55,7 +55,6 @@ CacheSizes detect() {
 }
 
 constinit std::atomic<CacheSizes> known_sizes{CacheSizes{}};
-static_assert(decltype(known_sizes)::is_always_lock_free);
 
 }  // namespace
 

@@ -5,7 +5,7 @@
 namespace briskgemm {
 
 // One core's data caches. They steer blocking and never change a result.
-struct CacheSizes {
+struct alignas(8) CacheSizes {
   i32 l1_bytes;
   i32 l2_bytes;
 };
