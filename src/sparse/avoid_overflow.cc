@@ -1,0 +1,96 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <type_traits>
+
+#include "base/check.h"
+#include "base/numbers.h"
+#include "fbgemm/QuantizationHelpers.h"
+
+namespace briskgemm {
+namespace {
+
+constexpr const char* kWhere = "avoidOverflow";
+constexpr double kLowest = -32768;
+constexpr double kHighest = 32767;
+
+// One product always fits, so a sum can leave int16 only if its two weights share a sign. It then
+// grows with both activations, and a row matters only if no other row is as large in both. Of m
+// random rows, about ln(m) remain.
+class LargestPairs {
+ public:
+  LargestPairs(int rows, const u8* a, i64 lda) {
+    std::array<u8, 256> largest_second{};
+    for (int i = 0; i < rows; ++i) {
+      u8& largest = largest_second[a[i * lda]];
+      largest = std::max(largest, a[i * lda + 1]);
+    }
+    for (int first = 255, to_beat = 0; first > 0; --first) {
+      if (largest_second[first] <= to_beat) continue;
+      to_beat = largest_second[first];
+      pairs_[count_++] = {static_cast<double>(first), static_cast<double>(to_beat)};
+    }
+  }
+
+  // Each move is towards zero, so it keeps the earlier rows in range.
+  double nearest_fit(double b0, double b1) const {
+    for (int p = 0; p < count_; ++p) {
+      const auto [a0, a1] = pairs_[p];
+      const double sum = a0 * b0 + a1 * b1;
+      if (sum > kHighest) b1 = std::floor((kHighest - a0 * b0) / a1);
+      if (sum < kLowest) b1 = std::ceil((kLowest - a0 * b0) / a1);
+    }
+    return b1;
+  }
+
+ private:
+  std::array<std::array<double, 2>, 255> pairs_;
+  int count_ = 0;
+};
+
+void check_quantized(int n, int k, const float* b, i64 ldb) {
+  for (int row = 0; row < k; ++row) {
+    for (int j = 0; j < n; ++j) {
+      const float weight = b[row * ldb + j];
+      if (weight >= -128 && weight <= 127) continue;
+      fail(kWhere, ": B[", row, "][", j, "] is ", weight, ", but must be from -128 to 127");
+    }
+  }
+}
+
+template <class T>
+void avoid_overflow(int m, int n, int k, const u8* a, i64 lda, T* b, i64 ldb) {
+  check_at_least(kWhere, "m", m, 0);
+  check_at_least(kWhere, "n", n, 0);
+  check_at_least(kWhere, "k", k, 0);
+  check_at_least(kWhere, "lda", lda, k);
+  check_at_least(kWhere, "ldb", ldb, n);
+  if (m == 0 || n == 0 || k == 0) return;
+  check_not_null(kWhere, "A", a);
+  check_not_null(kWhere, "B", b);
+  if constexpr (std::is_same_v<T, float>) check_quantized(n, k, b, ldb);
+
+  for (int row = 0; row < k - 1; row += 2) {
+    const LargestPairs pairs(m, a + row, lda);
+    const T* first = b + row * ldb;
+    T* second = b + (row + 1) * ldb;
+    for (int j = 0; j < n; ++j) second[j] = static_cast<T>(pairs.nearest_fit(first[j], second[j]));
+  }
+}
+
+}  // namespace
+}  // namespace briskgemm
+
+namespace fbgemm {
+inline namespace brisk {
+
+template <typename T>
+void avoidOverflow(int m, int n, int k, const std::uint8_t* A, int lda, T* B, int ldb) {
+  briskgemm::avoid_overflow(m, n, k, A, lda, B, ldb);
+}
+
+template void avoidOverflow(int, int, int, const std::uint8_t*, int, std::int8_t*, int);
+template void avoidOverflow(int, int, int, const std::uint8_t*, int, float*, int);
+
+}  // namespace brisk
+}  // namespace fbgemm

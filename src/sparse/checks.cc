@@ -1,0 +1,22 @@
+#include "sparse/checks.h"
+
+namespace briskgemm {
+
+void fail_column_length(const char* where, const i32* starts, int first) {
+  int j = first;
+  while (!is_bad_length(starts[j], starts[j + 1])) ++j;
+  if (starts[j + 1] < starts[j]) {
+    fail(where, ": ColPtr() must ascend, but ColPtr()[", j + 1, "] is ", starts[j + 1], " after ",
+         starts[j]);
+  }
+  fail(where, ": ColPtr() gives ", starts[j + 1] - starts[j], " entries to column ", j,
+       ", but more than ", detail::kMaxDepth, " could overflow its int32 sum");
+}
+
+void fail_index(const char* where, const char* name, const i16* indices, int first, int limit) {
+  int e = first;
+  while (indices[e] >= 0 && indices[e] < limit) ++e;
+  fail(where, ": ", name, "[", e, "] is ", indices[e], ", but must be from 0 to ", limit - 1);
+}
+
+}  // namespace briskgemm
