@@ -18,11 +18,6 @@ inline bool fits_float(const Grid& grid) {
   return grid.lowest - grid.zero_point > -kMost && grid.highest - grid.zero_point < kMost;
 }
 
-// Adding this to a number of much smaller magnitude leaves it, rounded to an integer, in the low
-// bits of the sum.
-template <class Real>
-inline constexpr Real kRounder = sizeof(Real) == 4 ? 0x1.8p23 : 0x1.8p52;
-
 // A Grid in registers. Real is double, or float if fits_float().
 template <class Real>
 class Quantizer {
