@@ -1,0 +1,66 @@
+// The part of PackedGemmMatrixB that doesn't depend on the weight type.
+#pragma once
+
+#include <cstdint>
+
+#include "fbgemm/detail/buffer.h"
+#include "fbgemm/detail/float_gemm.h"
+
+namespace briskgemm::detail {
+
+/// brow, unless the caller gives another.
+inline constexpr int kFloatBlockDepth = 512;
+/// bcol, unless the caller gives another.
+inline constexpr int kFloatPanelColumns = 32;
+
+class FloatMatrix {
+ public:
+  /// A layout and a size in elements, as the caller spelled them out.
+  struct Geometry {
+    int nrow, ncol, brow, last_brow, bcol, nbrow, nbcol;
+    std::uint64_t size;
+  };
+
+  /// Owns storage in the default layout, which a pack() must fill.
+  FloatMatrix(FloatFormat format, int nrow, int ncol, int brow);
+  /// Owns zeroed storage.
+  FloatMatrix(FloatFormat format, const Geometry& geometry);
+  /// Borrows storage that holds packed weights.
+  FloatMatrix(FloatFormat format, const Geometry& geometry, int kernel_ncol_blocks, void* pmat);
+
+  /// Converts alpha * smat.
+  void pack(bool transposed, float alpha, const float* smat);
+  /// `smat` holds elements of the stored format.
+  void pack(bool transposed, const void* smat);
+  void unpack(bool transposed, void* origin_buf) const;
+  /// Overwrites the storage with the plain form of `src_mat`.
+  void unpack_from(bool transposed, const void* src_mat);
+
+  /// The number of elements in `smat`, which may be null only if there are none.
+  std::int64_t checked_source_size(const void* smat) const;
+  /// Where (r, c) lies in the storage, in elements.
+  std::int64_t checked_index(int r, int c) const;
+
+  /// Refuses unless packed().
+  const FloatWeights& packed_weights(const char* where) const {
+    if (!packed_) refuse_unpacked(where);
+    return weights_;
+  }
+
+  const FloatWeights& layout() const { return weights_; }
+  void* data() const { return const_cast<void*>(weights_.data); }
+  int blocks() const;
+  std::int64_t size() const { return size_; }
+  bool packed() const { return packed_; }
+
+ private:
+  [[noreturn]] static void refuse_unpacked(const char* where);
+  void allocate(std::int64_t zero_from_byte);
+
+  FloatWeights weights_;
+  std::int64_t size_;
+  Buffer storage_;
+  bool packed_ = true;
+};
+
+}  // namespace briskgemm::detail

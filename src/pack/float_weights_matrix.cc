@@ -1,0 +1,148 @@
+// PackedGemmMatrixB's storage and argument checks.
+#include <cstring>
+#include <functional>
+
+#include "base/check.h"
+#include "fbgemm/detail/float_matrix.h"
+#include "pack/float_weights.h"
+
+namespace briskgemm::detail {
+namespace {
+
+constexpr const char* kWhere = "PackedGemmMatrixB";
+// Beyond any address space, yet far from overflowing a count of bytes.
+constexpr i64 kMostElements = i64{1} << 60;
+
+FloatWeights checked_layout(FloatFormat format, int nrow, int ncol, int brow) {
+  check_at_least(kWhere, "nrow", nrow, 0);
+  check_at_least(kWhere, "ncol", ncol, 0);
+  check_at_least(kWhere, "brow", brow, 1);
+  if (ncol > 0 && round_up(nrow, brow) > kMostElements / round_up(ncol, kFloatPanelColumns)) {
+    fail(kWhere, ": nrow is ", nrow, " and ncol is ", ncol, ", which no memory can hold");
+  }
+  return float_weights_layout(format, nrow, ncol, brow);
+}
+
+void check_count(const char* name, i64 value, i64 needed) {
+  if (value != needed) {
+    fail(kWhere, ": ", name, " is ", value, ", but covering the matrix takes ", needed);
+  }
+}
+
+FloatWeights checked_layout(FloatFormat format, const FloatMatrix::Geometry& given) {
+  FloatWeights layout = checked_layout(format, given.nrow, given.ncol, given.brow);
+  if (given.bcol != 16 && given.bcol != 32) {
+    fail(kWhere, ": bcol is ", given.bcol, ", but must be 16 or 32");
+  }
+  check_count("nbrow", given.nbrow, ceil_div(given.nrow, given.brow));
+  check_count("nbcol", given.nbcol, ceil_div(given.ncol, given.bcol));
+  check_between(kWhere, "last_brow", given.last_brow, given.nrow == 0 ? 0 : layout.last_depth,
+                given.brow);
+  layout.last_depth = given.last_brow;
+  layout.panel_columns = given.bcol;
+  layout.panels = given.nbcol;
+  check_between(kWhere, "size", static_cast<i64>(given.size),
+                float_weights_bytes(layout) / bytes_per_weight(format), kMostElements);
+  return layout;
+}
+
+// Bytes to read while a matrix's storage is written: the caller's, or a copy if they lie in it.
+class Source {
+ public:
+  Source(const void* data, i64 bytes, const FloatWeights& weights) : data_(data) {
+    const auto* start = static_cast<const u8*>(data);
+    const auto* storage = static_cast<const u8*>(weights.data);
+    const std::less<> before;
+    if (before(start, storage + float_weights_bytes(weights)) && before(storage, start + bytes)) {
+      copy_ = allocate_buffer(bytes);
+      data_ = std::memcpy(copy_.get(), data, bytes);
+    }
+  }
+
+  [[nodiscard]] const void* data() const { return data_; }
+
+ private:
+  const void* data_;
+  Buffer copy_;
+};
+
+}  // namespace
+
+// The size counts a whole last block, as FBGEMM's callers do when they work it out themselves.
+FloatMatrix::FloatMatrix(FloatFormat format, int nrow, int ncol, int brow)
+    : weights_(checked_layout(format, nrow, ncol, brow)),
+      size_(round_up(nrow, brow) * weights_.panels * weights_.panel_columns),
+      packed_(false) {
+  allocate(float_weights_bytes(weights_));
+}
+
+FloatMatrix::FloatMatrix(FloatFormat format, const Geometry& geometry)
+    : weights_(checked_layout(format, geometry)), size_(static_cast<i64>(geometry.size)) {
+  allocate(0);
+}
+
+FloatMatrix::FloatMatrix(FloatFormat format, const Geometry& geometry, int kernel_ncol_blocks,
+                         void* pmat)
+    : weights_(checked_layout(format, geometry)), size_(static_cast<i64>(geometry.size)) {
+  check_at_least(kWhere, "kernel_ncol_blocks", kernel_ncol_blocks, 1);
+  if (size_ > 0) check_not_null(kWhere, "pmat", pmat);
+  weights_.data = pmat;
+}
+
+void FloatMatrix::allocate(i64 zero_from_byte) {
+  const i64 bytes = size_ * bytes_per_weight(weights_.format);
+  storage_ = allocate_buffer(bytes);
+  weights_.data = storage_.get();
+  std::memset(storage_.get() + zero_from_byte, 0, bytes - zero_from_byte);
+}
+
+void FloatMatrix::pack(bool transposed, float alpha, const float* smat) {
+  const Source source(smat, checked_source_size(smat) * 4, weights_);
+  pack_float_weights(kWhere, weights_, static_cast<const float*>(source.data()), transposed, alpha,
+                     data());
+  packed_ = true;
+}
+
+void FloatMatrix::pack(bool transposed, const void* smat) {
+  const Source source(smat, checked_source_size(smat) * bytes_per_weight(weights_.format),
+                      weights_);
+  pack_converted_weights(weights_, source.data(), transposed, data());
+  packed_ = true;
+}
+
+void FloatMatrix::unpack(bool transposed, void* origin_buf) const {
+  constexpr const char* kUnpack = "PackedGemmMatrixB::unpack";
+  if (float_weights_bytes(packed_weights(kUnpack)) == 0) return;
+  check_not_null(kUnpack, "origin_buf", origin_buf);
+  if (origin_buf == data()) fail(kUnpack, ": origin_buf is pmat(); use unpackFromSrc for that");
+  unpack_float_weights(weights_, data(), transposed, origin_buf);
+}
+
+void FloatMatrix::unpack_from(bool transposed, const void* src_mat) {
+  const i64 bytes = float_weights_bytes(weights_);
+  if (bytes > 0) check_not_null("PackedGemmMatrixB::unpackFromSrc", "src_mat", src_mat);
+  unpack_float_weights(weights_, Source(src_mat, bytes, weights_).data(), transposed, data());
+  packed_ = false;
+}
+
+i64 FloatMatrix::checked_source_size(const void* smat) const {
+  const i64 count = i64{weights_.depth} * weights_.columns;
+  if (count > 0) check_not_null(kWhere, "smat", smat);
+  return count;
+}
+
+i64 FloatMatrix::checked_index(int r, int c) const {
+  check_between(kWhere, "r", r, 0, weights_.depth - 1);
+  check_between(kWhere, "c", c, 0, weights_.columns - 1);
+  return float_weight_index(packed_weights(kWhere), r, c);
+}
+
+int FloatMatrix::blocks() const {
+  return static_cast<int>(ceil_div(weights_.depth, weights_.block_depth));
+}
+
+void FloatMatrix::refuse_unpacked(const char* where) {
+  fail(where, ": the weights are not packed(); call packFromSrc after unpackFromSrc");
+}
+
+}  // namespace briskgemm::detail
