@@ -2,6 +2,14 @@
 
 namespace briskgemm {
 
+void check_sparse_conv(const char* where, const detail::ConvShape& shape) {
+  if (shape.transposed) fail(where, ": a transposed convolution can't have sparse weights");
+  check_between(where, "the input channel count IC", shape.in_channels, 0, kMaxSparseRows);
+  for (const detail::ConvAxis& axis : shape.axes) {
+    check_between(where, "a kernel size K", axis.kernel, 1, kMaxSparseRows);
+  }
+}
+
 void fail_column_length(const char* where, const i32* starts, int first) {
   int j = first;
   while (!is_bad_length(starts[j], starts[j + 1])) ++j;

@@ -11,6 +11,12 @@
 
 namespace briskgemm {
 
+// The most rows or channels that int16 indices can name.
+inline constexpr int kMaxSparseRows = 32768;
+
+// Refuses the convolutions that a sparse matrix can't describe.
+void check_sparse_conv(const char* where, const detail::ConvShape& shape);
+
 // These throw for the first column from `first` on that has a bad length, or index out of range.
 [[noreturn, gnu::cold]] void fail_column_length(const char* where, const i32* starts, int first);
 [[noreturn, gnu::cold]] void fail_index(const char* where, const char* name, const i16* indices,

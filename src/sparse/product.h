@@ -8,9 +8,6 @@
 
 namespace briskgemm {
 
-// The most rows or channels that int16 indices can name.
-inline constexpr int kMaxSparseRows = 32768;
-
 // Calls work(columns, sums) on runs of columns with few enough entries to keep scratch bounded.
 template <class Work>
 [[gnu::always_inline]] inline void for_each_run(const SparseColumns& b, const SumBlock& sums,

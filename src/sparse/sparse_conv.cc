@@ -31,9 +31,7 @@ class Convolution {
         kernel_columns_(b.KWs().data()),
         channels_(b.ICs().data()) {
     shape.check_runnable(where);
-    if (shape.transposed) fail(where, ": conv_p is transposed, which sparse weights can't be");
-    check_between(where, "the input channel count IC", shape.in_channels, 0, kMaxSparseRows);
-    check_between(where, "a kernel size K", std::max(y_.kernel, x_.kernel), 1, kMaxSparseRows);
+    check_sparse_conv(where, shape);
     check_between(where, "A_zero_point", zero_point, 0, 255);
     if (static_cast<i64>(b.NumOfCols()) != shape.out_channels) {
       fail(where, ": the sparse matrix has ", b.NumOfCols(),
