@@ -19,8 +19,8 @@ class Extremes {
       return;
     }
     const auto at = [&](i64 i) { return Extremes(load<Ints>(from + i)); };
-    *this = at(count - kStep);
-    i64 i = 0;
+    *this = at(0) | at(count - kStep);
+    i64 i = to_boundary(from);
     for (; i + 4 * kStep < count; i += 4 * kStep) {
       *this = *this | ((at(i) | at(i + kStep)) | (at(i + 2 * kStep) | at(i + 3 * kStep)));
     }

@@ -30,8 +30,10 @@ inline Ints lane_numbers() {
 // kCount lanes from kFirst on.
 template <int kFirst, int kCount, class V>
 auto slice(V value) {
-  using Lane = LaneOf<V>;
-  return load<Vector<Lane, kCount>>(reinterpret_cast<const u8*>(&value) + kFirst * sizeof(Lane));
+  return [&]<int... kIndex>(std::integer_sequence<int, kIndex...>) {
+    return Vector<LaneOf<V>, kCount>{__builtin_shufflevector(value, value, (kFirst + kIndex)...)};
+  }
+  (std::make_integer_sequence<int, kCount>{});
 }
 
 // The lanes of `low`, then those of `high`.
@@ -117,20 +119,30 @@ Vector<T, kLanes> narrow(Ints value) {
   return __builtin_convertvector(value, Vector<T, kLanes>);
 }
 
-// to[i] = f(from[i]), where `convert` does f on a vector of kCount elements. The last vector
-// overlaps the one before, and is read first so that `to` may be `from`.
-template <int kCount = kLanes, class From, class To, class Convert>
+// The elements from `start` to the next vector boundary: 1 to kLanes. A vector that straddles two
+// cache lines costs twice as much, so long loops begin there.
+template <class T>
+i64 to_boundary(const T* start) {
+  return kLanes - static_cast<i64>(reinterpret_cast<std::uintptr_t>(start) / sizeof(T) % kLanes);
+}
+
+// to[i] = f(from[i]), where `convert` does f on a vector of kLanes elements. The first and last
+// vectors overlap the others, and are read beforehand so that `to` may be `from`.
+template <class From, class To, class Convert>
 [[gnu::always_inline]] inline void map(const From* from, To* to, i64 count, Convert convert) {
-  using In = Vector<From, kCount>;
-  if (count < kCount) {
+  using In = Vector<From, kLanes>;
+  if (count < kLanes) {
     if (count <= 0) return;
     store_first(to, convert(load_first<In>(from, count * sizeof(From))), count * sizeof(To));
     return;
   }
-  const auto last = convert(load<In>(from + count - kCount));
+  const i64 end = count - kLanes;
+  const auto first = convert(load<In>(from)), last = convert(load<In>(from + end));
+  const i64 start = sizeof(From) > sizeof(To) ? to_boundary(from) : to_boundary(to);
 #pragma GCC unroll 2
-  for (i64 i = 0; i < count - kCount; i += kCount) store(to + i, convert(load<In>(from + i)));
-  store(to + count - kCount, last);
+  for (i64 i = start; i < end; i += kLanes) store(to + i, convert(load<In>(from + i)));
+  store(to, first);
+  store(to + end, last);
 }
 
 }  // namespace

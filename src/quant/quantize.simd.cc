@@ -13,14 +13,15 @@ void quantize_array(const From* from, void* to, i64 count, const Grid& grid, int
   quantize_any(from, static_cast<i32*>(to), count, grid);
 }
 
-// float(value - zero_point), through doubles if the difference might not fit 32 bits.
+// float(value - zero_point), where kFits says that the difference fits 32 bits.
 template <bool kFits>
 Floats difference(Ints value, i32 zero_point) {
   if constexpr (kFits) {
     return to_floats<i32>(value - zero_point);
   } else {
-    const auto wide = __builtin_convertvector(value, Vector<double, kLanes>);
-    return __builtin_convertvector(wide - static_cast<double>(zero_point), Floats);
+    // The upper and lower 16 bits each have an exact difference, and their sum rounds once.
+    return to_floats<i32>((value >> 16) - (zero_point >> 16)) * 0x1p16F +
+           to_floats<i32>((value & 0xffff) - (zero_point & 0xffff));
   }
 }
 

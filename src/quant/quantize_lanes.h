@@ -55,7 +55,7 @@ class Quantizer {
 
 // Calls `use` with the cheapest Quantizer that is exact for `grid`.
 template <class Use>
-void with_quantizer(const Grid& grid, Use use) {
+[[gnu::always_inline]] inline void with_quantizer(const Grid& grid, Use use) {
   fits_float(grid) ? use(Quantizer<float>(grid)) : use(Quantizer<double>(grid));
 }
 
@@ -109,6 +109,10 @@ class ByteQuantizer {
       return store_first(to, pack(x, x, x, x), count);
     }
     i64 i = 0;
+    if (count >= 32 * kStep) {
+      two(0, kStep);
+      i = kStep + to_boundary(from);
+    }
     for (; i + 4 * kStep <= count; i += 4 * kStep) four_from(i);
     // The rest is done by vectors that overlap the finished part.
     if (count - i > 2 * kStep) {
