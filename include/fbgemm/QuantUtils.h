@@ -35,12 +35,12 @@ struct RequantizationParams {
 namespace briskgemm::detail {
 
 template <typename T>
-Quantization lower(const fbgemm::TensorQuantizationParams& params) {
+QuantizeParams lower(const fbgemm::TensorQuantizationParams& params) {
   return {params.scale, params.zero_point, params.precision, integer_type<T>()};
 }
 
 template <typename T>
-Quantization lower(const fbgemm::RequantizationParams& params) {
+QuantizeParams lower(const fbgemm::RequantizationParams& params) {
   return {params.real_multiplier, params.target_qparams.zero_point, params.target_qparams.precision,
           integer_type<T>()};
 }

@@ -21,10 +21,14 @@ template <class Result, class V, class Convert>
 }
 
 inline Halves to_halves(Floats value) {
-#if defined(__AVX512F__)
-  return as<Halves>(_mm512_maskz_cvtps_ph(kAllLanes, value, _MM_FROUND_TO_NEAREST_INT));
-#elif defined(__F16C__)
-  return as<Halves>(_mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+#ifdef __F16C__
+#ifdef __AVX512F__
+  auto halves = _mm512_maskz_cvtps_ph(kAllLanes, value, _MM_FROUND_TO_NEAREST_INT);
+#else
+  auto halves = _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT);
+#endif
+  asm("" : "+v"(halves));  // Converting straight to memory is slower on Zen.
+  return as<Halves>(halves);
 #else
   return each_lane<Halves>(value, [](float x) { return fbgemm::cpu_float2half_rn(x); });
 #endif

@@ -19,18 +19,18 @@ float checked_inverse(const char* where, float scale) {
   return inverse;
 }
 
-Grid checked_grid(const char* where, float multiplier, Quantization how) {
+Grid checked_grid(const char* where, float multiplier, QuantizeParams how) {
   check_between(where, "precision", how.precision, 1, 8 * how.type.bytes);
   const i64 steps = i64{1} << how.precision;
   const i64 lowest = how.type.is_signed ? -steps / 2 : 0;
   return {multiplier, how.zero_point, lowest, lowest + steps - 1};
 }
 
-Grid quantizing_grid(const char* where, Quantization how) {
+Grid quantizing_grid(const char* where, QuantizeParams how) {
   return checked_grid(where, checked_inverse(where, how.scale), how);
 }
 
-Grid requantizing_grid(Quantization how) {
+Grid requantizing_grid(QuantizeParams how) {
   if (!std::isfinite(how.scale)) {
     fail("Requantize: real_multiplier is ", how.scale, ", but must be finite");
   }
@@ -62,37 +62,39 @@ struct Share {
 
 }  // namespace
 
-i64 quantize(float src, Quantization how) { return step_of(src, quantizing_grid("Quantize", how)); }
+i64 quantize(float src, QuantizeParams how) {
+  return step_of(src, quantizing_grid("Quantize", how));
+}
 
-i64 requantize(i32 src, Quantization how) {
+i64 requantize(i32 src, QuantizeParams how) {
   return step_of(static_cast<float>(src), requantizing_grid(how));
 }
 
-float dequantize(i64 src, Quantization how) {
+float dequantize(i64 src, QuantizeParams how) {
   return static_cast<float>(src - how.zero_point) * how.scale;
 }
 
-void quantize(const Elementwise& arrays, Quantization how) {
+void quantize(const Elementwise& arrays, QuantizeParams how) {
   const Grid grid = quantizing_grid("Quantize", how);
   const Share share = checked_share("Quantize", arrays, 4, how.type.bytes);
   simd_ops<QuantizeOps>().quantize(static_cast<const float*>(share.from), share.to, share.count,
                                    grid, how.type.bytes);
 }
 
-void requantize(const Elementwise& arrays, Quantization how) {
+void requantize(const Elementwise& arrays, QuantizeParams how) {
   const Grid grid = requantizing_grid(how);
   const Share share = checked_share("Requantize", arrays, 4, how.type.bytes);
   simd_ops<QuantizeOps>().requantize(static_cast<const i32*>(share.from), share.to, share.count,
                                      grid, how.type.bytes);
 }
 
-void dequantize(const Elementwise& arrays, Quantization how) {
+void dequantize(const Elementwise& arrays, QuantizeParams how) {
   const Share share = checked_share("Dequantize", arrays, how.type.bytes, 4);
   simd_ops<QuantizeOps>().dequantize(share.from, static_cast<float*>(share.to), share.count,
                                      how.scale, how.zero_point, how.type);
 }
 
-void quantize_and_dequantize(const Elementwise& arrays, Quantization how) {
+void quantize_and_dequantize(const Elementwise& arrays, QuantizeParams how) {
   constexpr const char* kWhere = "FusedQuantizeDequantize";
   const Grid grid = quantizing_grid(kWhere, how);
   const Share share = checked_share(kWhere, arrays, 4, 4);

@@ -70,6 +70,10 @@ template <class T, int kColumns, class V>
   }
 }
 
+// A vector of more than 16 elements is loaded from several rows, so a tile fits in the registers.
+template <class T, int kRows>
+constexpr int kTileColumns = kRows < 16 ? kRows : 16;
+
 template <class T, int kRows, int kColumns>
 [[gnu::always_inline]] inline void transpose_tile(const u8* from, i64 from_stride, u8* to,
                                                   i64 to_stride) {
@@ -85,22 +89,40 @@ template <class T, int kRows, int kColumns>
 
 // Each by_*() suits some shapes, and transpose() chooses among them.
 
+#ifdef __AVX512F__
 // From 9 to 16 rows and columns, where masks make partial vectors cheap.
 template <class T>
-[[gnu::noinline]] void by_masks(i64 rows, i64 columns, const u8* from, i64 from_stride, u8* to,
-                                i64 to_stride) {
+[[gnu::noinline]] void by_one_square(i64 rows, i64 columns, const u8* from, i64 from_stride, u8* to,
+                                     i64 to_stride) {
+  // `& 15` changes nothing, but shows the compiler that the masks need no range check.
+  const i64 from_bytes = ((columns - 1) & 15) * sizeof(T) + sizeof(T);
+  const i64 to_bytes = ((rows - 1) & 15) * sizeof(T) + sizeof(T);
   Vector<T, 16> v[16];
 #pragma GCC unroll 16
   for (int i = 0; i < 16; ++i) {
-    v[i] = load_first<Vector<T, 16>>(from, columns * sizeof(T));
+    v[i] = load_first<Vector<T, 16>>(from, from_bytes);
     if (i < 8 || i + 1 < rows) from += from_stride;
   }
   transpose_vectors<T, 16>(v);
 #pragma GCC unroll 16
   for (int i = 0; i < 16; ++i) {
-    if (i <= 8 || i < columns) store_first(to + i * to_stride, v[i], rows * sizeof(T));
+    if (i <= 8 || i < columns) store_first(to + i * to_stride, v[i], to_bytes);
   }
 }
+
+#else
+// From 9 to 16 rows and columns: a tile in each corner.
+template <class T>
+[[gnu::noinline]] void by_one_square(i64 rows, i64 columns, const u8* from, i64 from_stride, u8* to,
+                                     i64 to_stride) {
+#pragma GCC unroll 4
+  for (i64 corner = 0; corner < 4; ++corner) {
+    const i64 i = corner % 2 * (rows - 8), j = corner / 2 * (columns - 8);
+    transpose_tile<T, 8, 8>(from + i * from_stride + j * sizeof(T), from_stride,
+                            to + j * to_stride + i * sizeof(T), to_stride);
+  }
+}
+#endif
 
 template <class T>
 [[gnu::noinline]] void by_elements(i64 rows, i64 columns, const u8* from, i64 from_stride, u8* to,
@@ -153,7 +175,7 @@ void by_planes(i64 ways, i64 length, const u8* __restrict from, u8* __restrict t
 template <class T, int kRows>
 [[gnu::noinline]] void by_tiles(i64 rows, i64 columns, const u8* from, i64 from_stride, u8* to,
                                 i64 to_stride) {
-  constexpr int kColumns = kRows < 16 ? kRows : 16;
+  constexpr int kColumns = kTileColumns<T, kRows>;
   constexpr i64 kSize = sizeof(T), kStrip = kLine / kSize;
   for (i64 strip = 0; strip < columns; strip += kStrip) {
     const i64 strip_end = lesser(strip + kStrip, columns);
@@ -173,7 +195,7 @@ void by_widest_tiles(i64 rows, i64 columns, const u8* from, i64 from_stride, u8*
                      i64 to_stride) {
   if constexpr (kRows < 4) {
     by_elements<T>(rows, columns, from, from_stride, to, to_stride);
-  } else if (rows >= kRows && columns >= lesser(kRows, 16)) {
+  } else if (rows >= kRows && columns >= kTileColumns<T, kRows>) {
     by_tiles<T, kRows>(rows, columns, from, from_stride, to, to_stride);
   } else {
     by_widest_tiles<T, kRows / 2>(rows, columns, from, from_stride, to, to_stride);
@@ -188,25 +210,30 @@ void stream_line(u8* to, const u8* from) {
   _mm256_stream_si256(halves + 1, load<__m256i>(from + kLine / 2));
 }
 
-// For results too large for any cache, of at least kStrip columns. Blocks pass through a buffer,
-// and overlap by a line's worth of rows, since each row of `to` has its own alignment.
+// For results too large for any cache. Blocks pass through a buffer, and overlap by a line's worth
+// of rows, since each row of `to` has its own alignment.
 template <class T>
 [[gnu::noinline]] void by_streaming(i64 rows, i64 columns, const u8* from, i64 from_stride, u8* to,
                                     i64 to_stride) {
-  constexpr i64 kSize = sizeof(T), kStrip = kLine / kSize, kBand = 256;
+  constexpr i64 kSize = sizeof(T), kOverlap = kLine / kSize;
+  // The fastest of the blocks and tiles that were tried on Zen 5, with AVX-512 too.
+  constexpr i64 kBand = 4 * kOverlap, kStrip = kSize == 4 ? 32 : 64;
   constexpr i64 kPitch = kBand * kSize + kLine;
+  constexpr int kRows = 32 / kSize, kColumns = kTileColumns<T, kRows>;
   alignas(kLine) u8 buffer[kStrip * kPitch];
-  for (i64 band = 0; band + kStrip < rows; band += kBand) {
-    const i64 height = lesser(kBand + kStrip, rows - band), bytes = height * kSize;
+  for (i64 band = 0; band + kOverlap < rows; band += kBand) {
+    const i64 height = lesser(kBand + kOverlap, rows - band), bytes = height * kSize;
     for (i64 strip = 0; strip < columns; strip += kStrip) {
       const i64 j = lesser(strip, columns - kStrip);
-      const u8* block = from + band * from_stride + j * kSize;
-      for (i64 row = 0; row < height; row += kStrip) {
-        const i64 i = lesser(row, height - kStrip);
-        by_tiles<T, kVectorBytes / kSize>(kStrip, kStrip, block + i * from_stride, from_stride,
-                                          buffer + i * kSize, kPitch);
-        for (i64 k = i; k < i + kStrip; ++k) {
-          __builtin_prefetch(block + k * from_stride + 2 * kLine - 1, 0, 2);
+      for (i64 row = 0; row < height; row += kRows) {
+        const i64 i = lesser<i64>(row, height - kRows);
+        for (i64 k = 0; k < kStrip; k += kColumns) {
+          const u8* tile = from + (band + i) * from_stride + (j + k) * kSize;
+          transpose_tile<T, kRows, kColumns>(tile, from_stride, buffer + k * kPitch + i * kSize,
+                                             kPitch);
+          for (i64 r = 0; r < kRows && k % kOverlap == 0; ++r) {
+            __builtin_prefetch(tile + r * from_stride + kStrip * kSize + kLine - 1, 0, 2);
+          }
         }
       }
       for (i64 k = 0; k < kStrip; ++k) {
@@ -231,9 +258,9 @@ void transpose(i64 rows, i64 columns, const void* source, i64 from_stride, void*
   const auto* from = static_cast<const u8*>(source);
   auto* to = static_cast<u8*>(result);
   constexpr i64 kSize = sizeof(T);
-  if constexpr (kVectorBytes == 64) {
+  if constexpr (kVectorBytes >= 32) {
     if (lesser(rows, columns) > 8 && greater(rows, columns) <= 16) {
-      return by_masks<T>(rows, columns, from, from_stride, to, to_stride);
+      return by_one_square<T>(rows, columns, from, from_stride, to, to_stride);
     }
   }
   if (rows <= 4 && columns >= kPlaneRun && to_stride == rows * kSize) {

@@ -20,7 +20,7 @@ constexpr IntegerType integer_type() {
 }
 
 /// TensorQuantizationParams, with the type that they apply to. Small enough for two registers.
-struct Quantization {
+struct QuantizeParams {
   float scale;  ///< For requantize(), the multiplier.
   std::int32_t zero_point;
   int precision;
@@ -36,14 +36,14 @@ struct Elementwise {
   int num_threads;
 };
 
-std::int64_t quantize(float src, Quantization how);
-std::int64_t requantize(std::int32_t src, Quantization how);
-float dequantize(std::int64_t src, Quantization how);
+std::int64_t quantize(float src, QuantizeParams how);
+std::int64_t requantize(std::int32_t src, QuantizeParams how);
+float dequantize(std::int64_t src, QuantizeParams how);
 
-void quantize(const Elementwise& arrays, Quantization how);
-void requantize(const Elementwise& arrays, Quantization how);
-void dequantize(const Elementwise& arrays, Quantization how);
-void quantize_and_dequantize(const Elementwise& arrays, Quantization how);
+void quantize(const Elementwise& arrays, QuantizeParams how);
+void requantize(const Elementwise& arrays, QuantizeParams how);
+void dequantize(const Elementwise& arrays, QuantizeParams how);
+void quantize_and_dequantize(const Elementwise& arrays, QuantizeParams how);
 
 void quantize_groupwise(const float* src, int K, int C, int X, int G, bool channels_last,
                         const float* scales, const std::int32_t* zero_points, void* dst,
