@@ -51,6 +51,32 @@ TEST_P(Transposing, Bytes) { check_shapes<std::uint8_t>(); }
 TEST_P(Transposing, Words) { check_shapes<std::uint16_t>(); }
 TEST_P(Transposing, Dwords) { check_shapes<std::int32_t>(); }
 
+// Large enough to be written around the caches, with last bands of different heights.
+template <class T>
+void check_large(std::int64_t rows) {
+  const std::int64_t columns = (16 << 20) / sizeof(T) / rows + 1, ld_dst = rows + 2;
+  const auto value = [](std::int64_t i, std::int64_t j) {
+    return static_cast<T>(i * 7919 + j * 31);
+  };
+  const GuardedBuffer<T> src(rows * columns), dst(columns * ld_dst - 2);
+  for (std::int64_t i = 0; i < rows; ++i) {
+    for (std::int64_t j = 0; j < columns; ++j) src[i * columns + j] = value(i, j);
+  }
+  transpose_simd(rows, columns, src.data(), columns, dst.data(), ld_dst);
+  std::int64_t wrong = 0;
+  for (std::int64_t j = 0; j < columns; ++j) {
+    for (std::int64_t i = 0; i < rows; ++i) wrong += dst[j * ld_dst + i] != value(i, j);
+    if (j > 0) wrong += dst[j * ld_dst - 1] != 0 || dst[j * ld_dst - 2] != 0;
+  }
+  EXPECT_EQ(wrong, 0) << rows << " rows";
+}
+
+TEST_P(Transposing, LargerThanTheCaches) {
+  check_large<std::uint8_t>(577);
+  check_large<std::uint16_t>(515);
+  for (const int rows : {257, 528, 529, 1023}) check_large<std::uint32_t>(rows);
+}
+
 TEST_P(Transposing, ReachesPastFourGibibytes) {
   constexpr std::int64_t kSide = 17, kStride = 70'000'000;
   const GuardedBuffer<float> src(kSide * kStride), dst(kSide * kStride);
