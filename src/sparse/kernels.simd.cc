@@ -157,9 +157,9 @@ void multiply(const u8* a, i64 lda, const SparseColumns& b, const SumBlock& c,
               const TransposeOps& transpose, u8* scratch) {
   for (i64 i = 0; i < c.rows; i += TallSums::kRows) {
     const int rows = static_cast<int>(lesser<i64>(TallSums::kRows, c.rows - i));
-    const auto tile = rows <= ShortSums::kRows    ? multiply_tile<ShortSums>
-                      : rows <= MiddleSums::kRows ? multiply_tile<MiddleSums>
-                                                  : multiply_tile<TallSums>;
+    auto tile = multiply_tile<TallSums>;
+    if (rows <= MiddleSums::kRows) tile = multiply_tile<MiddleSums>;
+    if (rows <= ShortSums::kRows) tile = multiply_tile<ShortSums>;
     tile(a + i * lda, lda, b, {c.data + i * c.ld, c.ld, rows, c.accumulate}, transpose, scratch);
   }
 }

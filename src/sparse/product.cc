@@ -7,9 +7,7 @@ namespace briskgemm {
 
 // A column's sum is the difference of two running totals, so no branch depends
 // on a column's length.
-void multiply_by_totals(const u8* a, i64 lda, const SparseColumns& columns, const SumBlock& block) {
-  const SparseColumns b = columns;  // Copies, which no store can alias.
-  const SumBlock sums = block;
+void multiply_by_totals(const u8* a, i64 lda, const SparseColumns b, const SumBlock sums) {
   const int first = b.starts[0];
   const int entries = b.entries();
   const i16* rows = b.rows + first;

@@ -46,7 +46,7 @@ template <class Reader>
   for (int first = b.starts[0], j = 0, count = 0; first < b.starts[b.count]; first += count) {
     count = std::min(kBatch, b.starts[b.count] - first);
     for (int e = 0; e < count; ++e) {
-      while (j + 4 < b.count && b.starts[j + 4] <= first + e) j += 4;
+      while (j < b.count - 4 && b.starts[j + 4] <= first + e) j += 4;
       while (b.starts[j + 1] <= first + e) ++j;
       column_of[e] = j;
     }
@@ -68,6 +68,6 @@ template <class Reader>
 }
 
 // For a row or two of A.
-void multiply_by_totals(const u8* a, i64 lda, const SparseColumns& b, const SumBlock& sums);
+void multiply_by_totals(const u8* a, i64 lda, SparseColumns b, SumBlock sums);
 
 }  // namespace briskgemm
