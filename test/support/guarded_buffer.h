@@ -65,7 +65,9 @@ class GuardedBuffer {
 
   void protect(int access) const {
     const std::size_t page = getpagesize();
-    require(mprotect(mapping_.get() + page, mapping_.get_deleter().bytes - 2 * page, access) == 0);
+    const std::size_t usable = mapping_.get_deleter().bytes - 2 * page;
+    require(usable == 0 ||
+            mprotect(mapping_.get() + page, usable, access) == 0);  // qemu refuses 0.
   }
 
   Mapping mapping_;
