@@ -116,5 +116,19 @@ V greater(V a, V b) {
   return a > b ? a : b;
 }
 
+// a[2i] * b[2i] + a[2i + 1] * b[2i + 1], for products that each fit 16 bits.
+inline Vector<i32> add_pair_products(Vector<i16> a, Vector<i16> b) {
+#if defined(__AVX512F__)
+  return as<Vector<i32>>(_mm512_madd_epi16(as<__m512i>(a), as<__m512i>(b)));
+#elif defined(__AVX2__)
+  return as<Vector<i32>>(_mm256_madd_epi16(as<__m256i>(a), as<__m256i>(b)));
+#elif defined(__x86_64__)
+  return as<Vector<i32>>(_mm_madd_epi16(as<__m128i>(a), as<__m128i>(b)));
+#else
+  const auto pairs = as<Vector<u32>>(a * b);
+  return (as<Vector<i32>>(pairs << 16) >> 16) + (as<Vector<i32>>(pairs) >> 16);
+#endif
+}
+
 }  // namespace
 }  // namespace briskgemm

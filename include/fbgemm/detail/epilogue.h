@@ -14,7 +14,7 @@ enum class Output : std::uint8_t { kInt32, kUint8, kInt8, kFloat };
 ///
 ///     x = sum - a_zero_point * column_offsets[j] - row_sum[i] * b_zero_points[q] + int_bias[j]
 ///
-/// A null array drops its term. Then, in floats:
+/// A null array drops its term or its division. Then, in floats:
 ///
 ///     kInt32   x
 ///     kFloat   y = fma(x, a_scale * scales[q], float_bias[j]) + residual

@@ -10,8 +10,10 @@
 
 namespace briskgemm::detail {
 
-/// Rows in a cache block unless BlockingFactors say otherwise.
+/// The largest cache block. BlockingFactors can only make it smaller.
 inline constexpr int kDefaultBlockRows = 512;
+inline constexpr int kDefaultBlockDepth = 8192;
+inline constexpr int kDefaultBlockColumns = 4096;
 
 /// Where the left operand comes from. The kernels always see unsigned bytes.
 struct Activations {
@@ -22,7 +24,7 @@ struct Activations {
     /// Quantized with `scale` and `zero_point`.
     kFloat,
     /// Each row is quantized with a scale and a zero point of its own, which take the place of the
-    /// epilogue's. Needs one group, float output, column_offsets, and no b_zero_points.
+    /// epilogue's. Needs float output, OUT_CHANNEL scales, column_offsets and no b_zero_points.
     kFloatPerRow,
     /// The patches of an image, padded with `zero_point`.
     kPatches,

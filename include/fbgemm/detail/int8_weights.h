@@ -15,15 +15,14 @@ struct Int8Shape {
   int groups;
 };
 
-/// Entry s bounds the weights that meet in one 16-bit lane over 2^s steps: neither the positive
-/// ones nor the negative ones add up to more than this in size.
-using WeightRanges = std::array<std::uint16_t, 4>;
+/// Entry s is the largest activation with which no 16-bit lane can overflow over 2^s steps.
+using SafeActivations = std::array<std::uint8_t, 4>;
 
 /// A view of packed weights.
 struct Int8Weights {
   const std::int8_t* panels;
   Int8Shape shape;
-  WeightRanges ranges;
+  SafeActivations safe;
 };
 
 /// An unpacked matrix holds (k, j) of group g at [(g * depth + k) * ld + j], or transposed at
@@ -33,7 +32,6 @@ struct Int8Layout {
   std::int64_t ld;
 };
 
-/// Throws if `shape` is negative or too deep.
 std::int64_t packed_bytes(const Int8Shape& shape);
 
 /// Fills packed_bytes(shape) bytes at `to`, of any alignment.

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+
+#include "fbgemm/PackMatrix.h"
+#include "fbgemm/detail/int8_gemm.h"
+#include "fbgemm/detail/lower_stage.h"
+
+namespace fbgemm {
+inline namespace brisk {
+
+/// Computes one thread id's share of C = outProcess(A x B), with exact sums.
+///
+/// C is M x (groups * N) with row stride `ldc`. The ids from 0 to num_threads - 1 are independent
+/// tasks that write disjoint parts of C; run them at once or in any order. `C_buffer` is used only
+/// where it is the output: by DoNothing as the sole stage, or when it equals an int32 `C`.
+template <typename packingAMatrix, typename packingBMatrix, typename cT, typename processOutputType>
+void fbgemmPacked(PackMatrix<packingAMatrix, typename packingAMatrix::inpType,
+                             typename packingAMatrix::accType>& packA,
+                  const PackMatrix<packingBMatrix, typename packingBMatrix::inpType,
+                                   typename packingBMatrix::accType>& packB,
+                  cT* C, std::int32_t* C_buffer, std::uint32_t ldc,
+                  const processOutputType& outProcess, int thread_id, int num_threads,
+                  const BlockingFactors* blocking_params = nullptr) {
+  namespace detail = briskgemm::detail;
+  const detail::Activations& a = static_cast<packingAMatrix&>(packA).activations();
+  const detail::Int8Weights& b = static_cast<const packingBMatrix&>(packB).weights();
+  detail::check_stage(outProcess, a.rows, b.shape.groups * b.shape.columns, b.shape.depth,
+                      b.shape.groups);
+  const detail::StageCall<processOutputType, cT> call{outProcess, C, C_buffer,
+                                                      static_cast<int>(ldc)};
+  detail::Int8Gemm gemm{&a, &b, call.destination(), nullptr, blocking_params};
+  if constexpr (detail::kIsFused<processOutputType> && detail::kIsRequantizer<processOutputType>) {
+    const std::int32_t* row_offsets = outProcess.getRowOffsets();
+    if (row_offsets == nullptr) gemm.to.epilogue.b_zero_points = nullptr;
+    if (row_offsets != a.row_sums) gemm.given_row_sums = row_offsets;
+  }
+  detail::run_int8_gemm(gemm, thread_id, num_threads);
+}
+
+}  // namespace brisk
+}  // namespace fbgemm

@@ -1,0 +1,113 @@
+// Checks the arguments of FBGEMM's packers, and describes them as plain structs.
+#include "fbgemm/detail/arguments.h"
+
+#include <cmath>
+#include <limits>
+
+#include "base/check.h"
+#include "pack/int8_weights.h"
+
+namespace briskgemm::detail {
+namespace {
+
+constexpr i64 kIntMax = std::numeric_limits<int>::max();
+
+void check_groups(const char* where, int depth, int groups) {
+  if (groups == 1) return;
+  check_at_least(where, "groups", groups, 1);
+  if (depth % groups != 0) {
+    fail<std::runtime_error>(where, ": groups is ", groups, ", which does not divide K = ", depth);
+  }
+}
+
+}  // namespace
+
+void refuse(const char* where, const char* problem) { fail(where, ": ", problem); }
+
+void check_blocking(const char* where, const fbgemm::BlockingFactors& factors) {
+  check_at_least(where, "the blocking factor MR", factors.MR, 1);
+  check_at_least(where, "the blocking factor NR", factors.NR, 1);
+  check_at_least(where, "the blocking factor NR_MIN", factors.NR_MIN, 1);
+  check_at_least(where, "the blocking factor MCB", factors.MCB, 1);
+  check_at_least(where, "the blocking factor KCB", factors.KCB, 1);
+  check_at_least(where, "the blocking factor NCB", factors.NCB, 1);
+  if (factors.ROW_INTERLEAVE != 2 && factors.ROW_INTERLEAVE != 4) {
+    fail(where, ": the blocking factor ROW_INTERLEAVE is ", factors.ROW_INTERLEAVE,
+         ", but must be 2 or 4");
+  }
+}
+
+void check_stage_groups(const char* where, int stage_columns, int groups, int columns) {
+  check_at_least(where, "groups", groups, 1);
+  check_at_least(where, "nCol", stage_columns, columns);
+  if (stage_columns % groups != 0) {
+    fail(where, ": groups is ", groups, ", which does not divide nCol = ", stage_columns);
+  }
+}
+
+void check_activations(const char* where, const Activations& a) {
+  check_at_least(where, "nRow", a.rows, 0);
+  check_at_least(where, "nCol", a.columns, 0);
+  check_groups(where, a.columns, a.groups);
+  const bool empty = a.rows == 0 || a.columns == 0;
+  check_at_least(where, "ld", a.ld, empty ? 0 : a.transposed ? a.rows : a.columns);
+  if (!empty) check_not_null(where, "smat", a.data);
+  if (a.kind == Activations::Kind::kFloat && !std::isfinite(a.scale * (1.0F / a.scale))) {
+    fail<std::runtime_error>(where, ": scale is ", a.scale,
+                             ", but it and its reciprocal must be finite");
+  }
+}
+
+Activations describe_patches(const ConvShape& conv, const u8* image, i32 zero_point) {
+  constexpr const char* kWhere = "PackAWithIm2Col";
+  conv.check_runnable(kWhere);
+  check_between(kWhere, "a_zero_pt", zero_point, 0, 255);
+  check_between(kWhere, "the size of a patch", i64{conv.depth()} * conv.groups, 0, kIntMax);
+  if (conv.input_pixels() > 0 && conv.in_channels > 0) check_not_null(kWhere, "sdata", image);
+  return {.kind = Activations::Kind::kPatches,
+          .data = image,
+          .rows = static_cast<int>(conv.output_pixels()),
+          .columns = conv.depth() * conv.groups,
+          .groups = conv.groups,
+          .zero_point = zero_point};
+}
+
+Int8Shape describe_weights(const char* where, int rows, int columns, int groups) {
+  check_at_least(where, "nRow", rows, 0);
+  check_at_least(where, "nCol", columns, 0);
+  check_groups(where, rows, groups);
+  check_depth(where, rows / groups);
+  check_between(where, "groups * nCol", i64{groups} * columns, 0, kIntMax);
+  return {rows / groups, columns, groups};
+}
+
+int weight_buffer_size(int rows, int columns) {
+  constexpr const char* kWhere = "packedBufferSize";
+  check_at_least(kWhere, "rows", rows, 0);
+  check_at_least(kWhere, "cols", columns, 0);
+  const i64 bytes = packed_bytes({rows, columns, 1});
+  check_between(kWhere, "the size in bytes", bytes, 0, kIntMax);
+  return static_cast<int>(bytes);
+}
+
+Int8Weights pack_or_adopt(const Int8Shape& shape, const i8* from, Int8Layout layout, void* storage,
+                          Buffer& owned) {
+  constexpr const char* kWhere = "PackBMatrix";
+  const bool empty = shape.depth == 0 || shape.columns == 0;
+  check_at_least(kWhere, "ld", layout.ld,
+                 empty               ? 0
+                 : layout.transposed ? shape.depth
+                                     : shape.columns);
+  // An empty source may be null, so with `storage` it could mean either; it needs no bytes anyway.
+  if (from == nullptr && storage != nullptr && !empty) {
+    return adopt_weights(shape, storage, packed_bytes(shape));
+  }
+  if (!empty) check_not_null(kWhere, "smat", from);
+  if (from == nullptr || storage == nullptr) {
+    owned = allocate_buffer(packed_bytes(shape));
+    storage = owned.get();
+  }
+  return pack_weights(shape, from, layout, storage);
+}
+
+}  // namespace briskgemm::detail

@@ -1,0 +1,43 @@
+// Vector loops that arrange and measure bytes for the kernels.
+#pragma once
+
+#include "base/kernel.h"
+
+namespace briskgemm {
+
+// `count` runs of `width` bytes, each `pitch` bytes after the one before.
+struct ByteRuns {
+  const u8* data;
+  i64 count;
+  i64 width;
+  i64 pitch;
+};
+
+struct ByteOps {
+  // Copies each run, XORed with `flip`.
+  void (*copy)(const ByteRuns& from, u8* to, i64 to_pitch, u8 flip);
+
+  // Makes a step of byte i of four runs, which lie at `offsets` from `from`. Pads each run of steps
+  // with zeros to a whole panel.
+  void (*interleave)(const ByteRuns& from, const i64* offsets, u8* to, i64 to_pitch);
+
+  // Writes each run in the form of Dot::kWidened, padded with zeros to kWidenedPadding bytes.
+  void (*widen)(const ByteRuns& from, u8* to, i64 to_pitch);
+
+  // The largest byte, or any byte above `enough`.
+  u8 (*largest)(const ByteRuns& from, u8 enough);
+
+  // sums[i] = the sum of `width` bytes at a + rows[i] + offset, over all taps.
+  void (*sum_rows)(const u8* a, const i64* rows, i64 count, const Tap* taps, const Tap* taps_end,
+                   i64 width, i32* sums);
+
+  // Raises sums[s][0] to the greatest sum of the positive weights that meet in a 16-bit lane over
+  // 2^s steps, and sums[s][1] to that of the negative weights' sizes.
+  void (*bound_lanes)(const u8* panel, i64 steps, i32 (&sums)[4][2]);
+
+  static const ByteOps kBaseline, kAvx2, kAvx512;
+};
+
+inline constexpr int kWidenedPadding = 64;
+
+}  // namespace briskgemm

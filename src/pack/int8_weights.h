@@ -1,0 +1,27 @@
+// Packed int8 weights, as the engine sees them.
+#pragma once
+
+#include "base/kernel.h"
+#include "fbgemm/detail/int8_weights.h"
+
+namespace briskgemm {
+
+using detail::Int8Layout;
+using detail::Int8Shape;
+using detail::Int8Weights;
+
+inline i64 panel_bytes(const Int8Shape& shape) {
+  return ceil_div(shape.depth, kStepDepth) * kPanelStepBytes;
+}
+
+inline i64 group_panels(const Int8Shape& shape) { return ceil_div(shape.columns, kPanelColumns); }
+
+// Panels are counted over all groups.
+inline const u8* panel_at(const Int8Weights& weights, i64 panel) {
+  return reinterpret_cast<const u8*>(weights.panels) + panel * panel_bytes(weights.shape);
+}
+
+// Throws if a sum of `depth` products could overflow.
+void check_depth(const char* where, i64 depth);
+
+}  // namespace briskgemm
