@@ -58,20 +58,16 @@ Vector<T> splat(T value) {
   return value - Vector<T>{};  // Subtraction keeps the sign of -0.0f.
 }
 
-// Copies up to 64 bytes with overlapping moves, which beat a call to memcpy.
-inline void copy_few(void* to, const void* from, i64 bytes) {
-  auto* out = static_cast<u8*>(to);
-  const auto* in = static_cast<const u8*>(from);
-  const auto both_ends = [&](i64 size) {
-    std::memcpy(out, in, size);
-    std::memcpy(out + bytes - size, in + bytes - size, size);
-  };
-  if (bytes >= 32) return both_ends(32);
-  if (bytes >= 16) return both_ends(16);
-  if (bytes >= 8) return both_ends(8);
-  if (bytes >= 4) return both_ends(4);
-  if (bytes >= 2) return both_ends(2);
-  if (bytes == 1) *out = *in;
+// Copies up to 2 * kMove bytes with two overlapping moves, which beat a call to memcpy.
+template <int kMove = 32>
+[[gnu::always_inline]] inline void copy_few(void* to, const void* from, i64 bytes) {
+  if (bytes >= kMove) {
+    const i64 rest = bytes - kMove;
+    std::memcpy(to, from, kMove);
+    std::memcpy(static_cast<u8*>(to) + rest, static_cast<const u8*>(from) + rest, kMove);
+  } else if constexpr (kMove > 1) {
+    copy_few<kMove / 2>(to, from, bytes);
+  }
 }
 
 #ifdef __AVX512F__
@@ -88,7 +84,7 @@ V load_first(const void* from, i64 bytes) {
 #endif
   if (bytes == sizeof(V)) return load<V>(from);
   V value{};
-  copy_few(&value, from, bytes);
+  copy_few<sizeof(V) / 2>(&value, from, bytes);
   return value;
 }
 
@@ -102,7 +98,7 @@ void store_first(void* to, V value, i64 bytes) {
   if constexpr (sizeof(V) == 16) return _mm_mask_storeu_epi8(to, mask, as<__m128i>(value));
 #endif
   if (bytes == sizeof(V)) return store(to, value);
-  copy_few(to, &value, bytes);
+  copy_few<sizeof(V) / 2>(to, &value, bytes);
 }
 
 // Work on numbers and on vectors. Like x86's instructions, they give `b` if either is NaN.

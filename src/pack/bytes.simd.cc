@@ -59,8 +59,8 @@ void interleave_runs(const ByteRuns& runs, const i64* offsets, u8* to, i64 to_pi
     };
     whole_vectors.template operator()<kVectorBytes>();
     if (done == from.width) continue;
-    if constexpr (kVectorBytes > 32) whole_vectors.template operator()<kVectorBytes / 2>();
-    if constexpr (kVectorBytes > 16) whole_vectors.template operator()<16>();
+    whole_vectors.template operator() < kVectorBytes<32 ? 16 : 32>();
+    whole_vectors.template operator()<16>();
     if (done == from.width) continue;
     interleave_vector<16>(
         [&](int i) { return load_first<Vector<u8, 16>>(in + done + at[i], from.width - done); },
