@@ -38,7 +38,7 @@ struct Machine {
   bool vnni;
 };
 
-inline constexpr Machine kMachines[] = {
+constexpr Machine kMachines[] = {
     {16, 32, true, true},   // Portable: its sums are exact, and it takes any tile.
     {8, 16, false, false},  // AVX2
     {8, 16, false, true},   // AVX-VNNI
@@ -190,8 +190,8 @@ using Kernel = void (*)(KernelArgs* args, KernelKey key);
 // gelu(x) = max(x, 0) - t * p(t)^8 with t = min(|x|, kGeluReach), where p approximates the eighth
 // root of the normal distribution's tail. Highest power first.
 inline constexpr float kGeluReach = 6;
-inline constexpr float kGeluPolynomial[] = {-0.00019094348F, 0.00193963724F, -0.00110814883F,
-                                            -0.0317216367F,  -0.091490984F,  0.917003453F};
+constexpr float kGeluPolynomial[] = {-0.00019094348F, 0.00193963724F, -0.00110814883F,
+                                     -0.0317216367F,  -0.091490984F,  0.917003453F};
 
 // Far outside a byte's range, whatever the zero point, and safe to convert.
 inline constexpr float kConversionCap = 0x1p20F;

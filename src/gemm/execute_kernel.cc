@@ -86,7 +86,7 @@ class ExecuteKernel {
   }
 
   void prepare_epilogue(const Strip& strip) {
-    key_ = {.target = target_};
+    key_ = KernelKey{.target = target_};
     const auto prepare = [&](const Epilogue& epilogue) {
       return prepare_columns(epilogue, target_, strip.first_column, strip.columns, constants_);
     };

@@ -64,7 +64,7 @@ Kernel find_kernel(KernelKey key) {
 ActivePath active_path() {
   const Target target = selected_target();
   // Only mapping a kernel shows whether the host allows it.
-  find_kernel({.target = target, .dot = Dot::kFloat32, .rows = 1, .vectors = 1});
+  find_kernel(KernelKey{.target = target, .dot = Dot::kFloat32, .rows = 1, .vectors = 1});
   if (code_refused && target != Target::kPortable) {
     return {Target::kPortable, "the host refuses executable memory"};
   }

@@ -71,7 +71,7 @@ void finish(const Tile& tile, int i, float (&y)[kPanelColumns]) {
     const i32 level = static_cast<i32>(capped + kRounder - kRounder) + zero_point;
     bytes[j] = lesser(greater(level, min), max) ^ sign_bit;
   }
-  copy_few(tile.c(i), bytes, tile.columns);
+  copy_few<kPanelColumns / 2>(tile.c(i), bytes, tile.columns);
 }
 
 void finish_integers(const Tile& tile, int i, const Dwords* products, const Dwords* lane_sums) {
