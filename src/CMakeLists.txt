@@ -39,8 +39,6 @@ if(x86_64)
   briskgemm_add_simd(Avx2 ${avx2})
   briskgemm_add_simd(Avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl
                      -mprefer-vector-width=512)
-  if(jit_sources)
   briskgemm_add_part(briskgemm_jit ${jit_sources})
   briskgemm_add_with_asmjit(briskgemm_jit)
-  endif()
 endif()
