@@ -1,10 +1,18 @@
-// Sparse products. Only FBGEMM's interface is used, so the file also builds against FBGEMM itself.
+// Sparse products, and what splitting off outliers gains. Without the second part, the file also
+// builds against FBGEMM itself.
 #include <benchmark/benchmark.h>
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <random>
 #include <vector>
 
 #include "fbgemm/FbgemmI8Spmdm.h"
+#if __has_include("briskgemm/outliers.h")
+#define HAS_SPLIT_OUTLIERS
+#include "briskgemm/outliers.h"
+#include "fbgemm/Fbgemm.h"
+#endif
 
 namespace {
 
@@ -29,10 +37,10 @@ fbgemm::CompressedSparseColumn random_sparse(int rows, int columns, std::int64_t
   return b;
 }
 
-void report(benchmark::State& state, int rows, const fbgemm::CompressedSparseColumn& b) {
+void report(benchmark::State& state, double products, const fbgemm::CompressedSparseColumn& b) {
   state.counters["entries"] = b.NumOfNonZeros();
-  state.counters["GOP"] = benchmark::Counter(2e-9 * rows * b.NumOfNonZeros(),
-                                             benchmark::Counter::kIsIterationInvariantRate);
+  state.counters["GOP"] =
+      benchmark::Counter(2e-9 * products, benchmark::Counter::kIsIterationInvariantRate);
 }
 
 void spmdm(benchmark::State& state) {
@@ -46,7 +54,7 @@ void spmdm(benchmark::State& state) {
     b.SpMDM({0, m, 0, n}, a.data(), k, true, c.data(), n);
     benchmark::ClobberMemory();
   }
-  report(state, m, b);
+  report(state, static_cast<double>(m) * b.NumOfNonZeros(), b);
 }
 BENCHMARK(spmdm)
     ->ArgNames({"M", "N", "K", "per_10000"})
@@ -74,11 +82,71 @@ void sparse_conv(benchmark::State& state) {
     b.SparseConv(conv, {0, pixels, 0, channels}, a.data(), 3, true, c.data(), channels);
     benchmark::ClobberMemory();
   }
-  report(state, pixels, b);
+  report(state, static_cast<double>(pixels) * b.NumOfNonZeros(), b);
 }
 BENCHMARK(sparse_conv)
     ->ArgNames({"side", "channels", "per_10000"})
     ->ArgsProduct({{56}, {64}, {1, 10, 100, 1000}})
     ->ArgsProduct({{7}, {512}, {1, 10, 100, 1000}});
+
+#ifdef HAS_SPLIT_OUTLIERS
+// Bell-shaped, with this standard deviation. Deviation 0 stands for weights from -8 to 8, of which
+// 1% are replaced by full-range ones.
+std::vector<std::int8_t> random_weights(std::int64_t count, double deviation) {
+  std::mt19937 random;
+  std::normal_distribution<double> normal;
+  std::vector<std::int8_t> weights(count);
+  for (std::int8_t& weight : weights) {
+    const int small = static_cast<int>(random() % 17) - 8;
+    const double value = deviation > 0         ? std::round(deviation * normal(random))
+                         : random() % 100 == 0 ? (small < 0 ? -128 : 127)
+                                               : small;
+    weight = static_cast<std::int8_t>(std::clamp(value, -128.0, 127.0));
+  }
+  return weights;
+}
+
+// A requantized GEMM on full-range activations. Run it with FBGEMM_ENABLE_INSTRUCTIONS=AVX2.
+// Steps 0 leaves the weights whole, and -1 lets the split choose.
+void split_gemm(benchmark::State& state) {
+  constexpr auto kPlain = fbgemm::matrix_op_t::NoTranspose;
+  const auto m = static_cast<int>(state.range(0));
+  const auto n = static_cast<int>(state.range(1));
+  const auto k = static_cast<int>(state.range(2));
+  const std::vector<std::uint8_t> a = random_bytes(std::int64_t{m} * k);
+  const auto weights = random_weights(std::int64_t{k} * n, static_cast<double>(state.range(3)));
+  briskgemm::OutlierOptions options;
+  if (state.range(4) >= 0) options.burst_steps = static_cast<int>(state.range(4));
+  const auto split = briskgemm::split_outliers(kPlain, k, n, weights.data(), n, 1, options);
+
+  fbgemm::PackBMatrix<std::int8_t, std::int16_t> b(kPlain, k, n, split.dense.data(), n);
+  fbgemm::PackAMatrix<std::uint8_t, std::int16_t> packer(kPlain, m, k, a.data(), k);
+  const float multiplier = 1e-4F;
+  const std::int32_t zero = 0;
+  fbgemm::DoNothing<> nothing;
+  using Requantize = fbgemm::ReQuantizeOutput<false>;
+  Requantize requantize(nothing, &multiplier, 128, 128, &zero, nullptr, split.column_sums.data(),
+                        nullptr, n);
+  const fbgemm::DoSpmdmOnInpBuffer<std::uint8_t, std::int32_t, Requantize> add_outliers(
+      requantize, a.data(), k, split.outliers);
+  std::vector<std::uint8_t> c(std::int64_t{m} * n);
+  std::vector<std::int32_t> buffer(c.size());
+  for ([[maybe_unused]] auto _ : state) {
+    if (split.outliers.NumOfNonZeros() > 0) {
+      fbgemm::fbgemmPacked(packer, b, c.data(), buffer.data(), n, add_outliers, 0, 1);
+    } else {
+      fbgemm::fbgemmPacked(packer, b, c.data(), buffer.data(), n, requantize, 0, 1);
+    }
+    benchmark::ClobberMemory();
+  }
+  report(state, static_cast<double>(m) * n * k, split.outliers);
+  state.counters["steps"] = split.burst_steps;
+}
+BENCHMARK(split_gemm)
+    ->ArgNames({"M", "N", "K", "deviation", "steps"})
+    ->ArgsProduct({{1, 16, 256}, {1024}, {1024}, {0, 15, 35}, {0, -1}})
+    ->ArgsProduct({{3136}, {64}, {576}, {0, 15, 35}, {0, -1}})
+    ->ArgsProduct({{256}, {1024}, {1024}, {15, 35}, {1, 2, 4, 8}});
+#endif
 
 }  // namespace

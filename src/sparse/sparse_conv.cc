@@ -1,10 +1,9 @@
 // The product of a sparse matrix with the patches of an image.
-#include <cstring>
-
 #include "base/check.h"
 #include "base/scratch.h"
 #include "fbgemm/FbgemmI8Spmdm.h"
 #include "fbgemm/detail/sparse_stages.h"
+#include "pack/activations.h"
 #include "sparse/checks.h"
 #include "sparse/product.h"
 
@@ -21,10 +20,10 @@ class Convolution {
  public:
   Convolution(const char* where, const ConvShape& shape, const u8* image, i32 zero_point,
               const CompressedSparseColumn& b, const block_type_t& block)
-      : image_(image),
+      : shape_(shape),
+        image_(image),
         zero_point_(static_cast<u8>(zero_point)),
         first_pixel_(block.row_start),
-        pixel_bytes_(shape.in_channels),
         y_(shape.axes[1]),
         x_(shape.axes[2]),
         kernel_rows_(b.KHs().data()),
@@ -40,14 +39,21 @@ class Convolution {
     columns_ = checked_columns(where, b, block, shape.output_pixels());
     checked_indices(where, "KHs()", b.KHs(), columns_, y_.kernel);
     checked_indices(where, "KWs()", b.KWs(), columns_, x_.kernel);
-    used_channels_ = checked_indices(where, "ICs()", b.ICs(), columns_, shape.in_channels);
+    const Range used = checked_indices(where, "ICs()", b.ICs(), columns_, shape.in_channels);
     if (shape.input_pixels() * shape.in_channels > 0) check_not_null(where, "A", image);
+    if (used.size() > 0) {
+      group_ = used.least / group_channels();
+      if (used.most / group_channels() != group_) {
+        shape_.groups = 1;
+        group_ = 0;
+      }
+    }
     output_height_ = static_cast<int>(shape.output_size(1));
     output_width_ = static_cast<int>(shape.output_size(2));
   }
 
   void multiply(const SumBlock& sums) const {
-    const i64 depth = i64{y_.kernel} * x_.kernel * used_channels_.size();
+    const i64 depth = i64{shape_.taps()} * group_channels();
     for_each_run(columns_, sums, [&](const SparseColumns& run, const SumBlock& block) {
       // The patches are copied once more than a matrix would be.
       if (depth <= kMaxSparseRows && tiles_pay(block.rows, 2 * depth, run, 6)) {
@@ -71,10 +77,12 @@ class Convolution {
     int left;
   };
 
+  int group_channels() const { return shape_.in_channels / shape_.groups; }
+
   Window window_of(int block_row) const {
     const int pixel = first_pixel_ + block_row;
     const int line = pixel / output_width_;
-    return {image_ + i64{line / output_height_} * y_.input * x_.input * pixel_bytes_,
+    return {image_ + i64{line / output_height_} * y_.input * x_.input * shape_.in_channels,
             line % output_height_ * y_.stride - y_.pad_before,
             pixel % output_width_ * x_.stride - x_.pad_before};
   }
@@ -84,25 +92,7 @@ class Convolution {
     const int y = window.top + kernel_row * y_.dilation;
     const int x = window.left + kernel_column * x_.dilation;
     if (y < 0 || y >= y_.input || x < 0 || x >= x_.input) return nullptr;
-    return window.image + (i64{y} * x_.input + x) * pixel_bytes_;
-  }
-
-  // Copies the used channels under each tap.
-  void gather(const Window& window, u8* patch) const {
-    const int channels = used_channels_.size();
-    const bool adjacent = channels == pixel_bytes_ && x_.dilation == 1 && window.left >= 0 &&
-                          window.left + x_.kernel <= x_.input;
-    const int taps_per_copy = adjacent ? x_.kernel : 1;
-    const int bytes = taps_per_copy * channels;
-    for (int r = 0; r < y_.kernel; ++r) {
-      for (int s = 0; s < x_.kernel; s += taps_per_copy, patch += bytes) {
-        if (const u8* pixel = source(window, r, s)) {
-          std::memcpy(patch, pixel + used_channels_.least, bytes);
-        } else {
-          std::memset(patch, zero_point_, bytes);
-        }
-      }
-    }
+    return window.image + (i64{y} * x_.input + x) * shape_.in_channels;
   }
 
   // Turns a tile of pixels at a time into rows of a matrix, and the entries into indices of those.
@@ -110,37 +100,40 @@ class Convolution {
     const Scratch starts(i64{run.count + 1} * 4);
     const Scratch indices(i64{run.entries()} * 2);
     const int first = run.starts[0];
+    const int channels = group_channels();
     for (int j = 0; j <= run.count; ++j) starts.get<i32>()[j] = run.starts[j] - first;
     for (int e = first, end = run.starts[run.count]; e < end; ++e) {
       const int tap = kernel_rows_[e] * x_.kernel + kernel_columns_[e];
-      indices.get<i16>()[e - first] =
-          static_cast<i16>(tap * used_channels_.size() + channels_[e] - used_channels_.least);
+      indices.get<i16>()[e - first] = static_cast<i16>((tap - group_) * channels + channels_[e]);
     }
     const SparseColumns b{
         run.count, starts.get<i32>(), indices.get<i16>(), run.values + first, {0, depth - 1}};
 
-    const Scratch patches(i64{depth} * kSparseTileRows);
+    const Activations a{.kind = Activations::Kind::kPatches,
+                        .data = image_,
+                        .zero_point = zero_point_,
+                        .conv = &shape_};
+    const Scratch patches(scratch_pitch(depth) * kSparseTileRows);
     for (i64 done = 0; done < sums.rows; done += kSparseTileRows) {
       const int rows = static_cast<int>(std::min<i64>(kSparseTileRows, sums.rows - done));
-      for (int i = 0; i < rows; ++i) {
-        gather(window_of(static_cast<int>(done) + i), patches.get() + i * depth);
-      }
-      multiply_by_tiles(patches.get(), depth, b,
+      copy_activations(a,
+                       {first_pixel_ + done, rows, group_, depth, patches.get(), nullptr, nullptr});
+      multiply_by_tiles(patches.get(), scratch_pitch(depth), b,
                         {sums.data + done * sums.ld, sums.ld, rows, sums.accumulate});
     }
   }
 
+  ConvShape shape_;  // With one group, unless the entries all read `group_`.
   const u8* image_;
   u8 zero_point_;
   int first_pixel_;
-  int pixel_bytes_;
   ConvAxis y_;
   ConvAxis x_;
   const i16* kernel_rows_;
   const i16* kernel_columns_;
   const i16* channels_;
   SparseColumns columns_;
-  Range used_channels_;
+  int group_ = 0;
   int output_height_;
   int output_width_;
 };
