@@ -21,6 +21,14 @@ class Extremes {
     const auto at = [&](i64 i) { return Extremes(load<Ints>(from + i)); };
     *this = at(0) | at(count - kStep);
     i64 i = to_boundary(from);
+    // A long array comes from memory, which serves several streams faster than one.
+    if (constexpr i64 kLong = 1 << 18; count > kLong) {
+      const i64 part = (count - i) / (4 * kStep) * kStep;
+      for (const i64 end = i + part; i < end; i += kStep) {
+        *this = *this | ((at(i) | at(i + part)) | (at(i + 2 * part) | at(i + 3 * part)));
+      }
+      i += 3 * part;
+    }
     for (; i + 4 * kStep < count; i += 4 * kStep) {
       *this = *this | ((at(i) | at(i + kStep)) | (at(i + 2 * kStep) | at(i + 3 * kStep)));
     }
