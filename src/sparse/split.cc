@@ -87,11 +87,11 @@ struct Burst {
   int steps;
   double cost;
 };
-constexpr Burst kBursts[] = {{0, 1.0}, {1, 0.95}, {2, 0.75}, {4, 0.63}, {8, 0.57}};
-constexpr double kOutlierCost = 5;
+constexpr Burst kBursts[] = {{0, 1.0}, {1, 0.83}, {2, 0.7}, {4, 0.57}, {8, 0.52}};
+constexpr double kOutlierCost = 2;
 // What any sparse stage costs, for each column and for each row of the weights.
-constexpr double kCostPerColumn = 30;
-constexpr double kCostPerRow = 6;
+constexpr double kCostPerColumn = 20;
+constexpr double kCostPerRow = 4;
 
 // Judges by evenly spaced columns with some 100,000 weights.
 int fastest_burst(const Columns& columns, const OutlierOptions& options) {
@@ -103,6 +103,8 @@ int fastest_burst(const Columns& columns, const OutlierOptions& options) {
   Burst best{0, std::numeric_limits<double>::infinity()};
   std::vector<i8> small;
   for (auto [steps, cost] : kBursts) {
+    // The engine wants four bursts in a row before it uses them.
+    if (steps > 1 && columns.depth() < 4 * 4 * steps) break;
     i64 outliers = 0;
     for (i64 j = 0; j < columns.count(); j += spacing) {
       remove_outliers(columns[j], options, steps, small);

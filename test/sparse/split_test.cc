@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "briskgemm/outliers.h"
+#include "fbgemm/detail/int8_weights.h"
 #include "sparse/sparse_oracle.h"
 #include "support/guarded_buffer.h"
 #include "support/refusal.h"
@@ -82,6 +83,21 @@ TEST(SplitOutliers, MovesTheFewestWeightsAndLosesNone) {
       }
       ASSERT_EQ(dense, original);
       ASSERT_EQ(split.column_sums.at(j), std::accumulate(original.begin(), original.end(), 0));
+    }
+  }
+}
+
+TEST(SplitOutliers, MeetsTheProofThatPackingMakes) {
+  constexpr detail::Int8Shape kShape{75, 19, 2};
+  const auto weights = Random(4).values<std::int8_t>(2 * 75 * 19);
+  std::vector<std::int8_t> packed(detail::packed_bytes(kShape));
+  for (int level = 0; level < 4; ++level) {
+    for (const int largest : {255, 200, 127}) {
+      const SplitWeights split = split_outliers(matrix_op_t::NoTranspose, 2 * 75, 19,
+                                                weights.data(), 19, 2, {largest, 1 << level, 128});
+      const detail::Int8Weights proved =
+          detail::pack_weights(kShape, split.dense.data(), {false, 19}, packed.data());
+      EXPECT_GE(proved.safe[level], largest) << "level " << level;
     }
   }
 }
