@@ -101,13 +101,14 @@ std::vector<Edge> edges() {
   return result;
 }
 
+// Mostly deep enough for the longest bursts to be worth their while.
 GemmCase random_sums(Random& random) {
-  GemmCase gemm = with_random_options({random.pick({1, 5, 24, 50}), random.pick({2, 16, 70, 130}),
-                                       random.between(32, 140), random.pick({1, 1, 2})},
-                                      random);
+  const int depth = random.one_in(5) ? random.between(32, 127) : random.between(128, 330);
+  GemmCase gemm = with_random_options(
+      {random.pick({1, 5, 24}), random.pick({2, 16, 70}), depth, random.pick({1, 1, 2})}, random);
   gemm.stage = kSums;
   gemm.int16_accumulator = !random.one_in(3);
-  if (random.one_in(4)) gemm.blocking = fbgemm::BlockingFactors{6, 64, 16, 2, 12, 40, 64};
+  if (random.one_in(4)) gemm.blocking = fbgemm::BlockingFactors{6, 64, 16, 2, 12, 136, 64};
   return gemm;
 }
 
@@ -162,13 +163,26 @@ TEST_P(ExactSums, NarrowRanges) {
   Random random;
   for (int round = 0; round < 250; ++round) {
     GemmCase gemm = with_random_options(
-        {random.between(1, 40), random.between(1, 150), random.between(1, 150)}, random);
+        {random.between(1, 20), random.between(1, 140), random.between(1, 230)}, random);
     const int activations = random.pick({15, 63, 127, 128, 255});
     const int weights = random.pick({3, 7, 15, 31, 63, 127});
     gemm.int16_accumulator = !random.one_in(3);
     gemm.a = [&](int, int) { return random.between(0, activations); };
     gemm.b = [&](int, int) { return random.between(-weights - 1, weights); };
     ASSERT_TRUE(is_right(int8_trial(gemm))) << activations << " by " << weights;
+  }
+}
+
+TEST_P(ExactSums, NarrowRangesOverSeveralCacheBlocks) {
+  Random random;
+  for (const int weights : {3, 15, 31, 63}) {
+    // Blocks of rows differ in their ranges, so each needs a proof of its own.
+    const auto a = [&](int row, int) { return random.between(0, row % 600 < 550 ? 63 : 255); };
+    const auto b = [&](int, int) { return random.pick({weights, weights, weights, -1}); };
+    ASSERT_TRUE(
+        is_right(int8_trial({.m = 1100, .n = 17, .k = 130, .stage = kSums, .a = a, .b = b})));
+    ASSERT_TRUE(
+        is_right(int8_trial({.m = 7, .n = 35, .k = 17011, .stage = kSums, .a = a, .b = b})));
   }
 }
 

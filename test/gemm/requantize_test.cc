@@ -2,10 +2,12 @@
 #include <gtest/gtest.h>
 #include <cmath>
 #include <limits>
+#include <tuple>
 
 #include "fbgemm/Fbgemm.h"
 #include "support/each_target.h"
 #include "support/int8_trial.h"
+#include "support/refusal.h"
 
 namespace briskgemm::test {
 namespace {
@@ -36,6 +38,21 @@ TEST_P(Requantizing, OverflowSaturatesToTheRightSide) {
         }
       }
     }
+  }
+}
+
+TEST_P(Requantizing, ZeroPointsOutsideAByte) {
+  for (const int zero_point : {-32000, -300, 400, 32000}) {
+    for (const float multiplier : {0.03F, 3.0F}) {
+      for (const GemmCase& gemm : every_route({.a_zero_point = zero_point / 100,
+                                  .c_zero_point = zero_point,
+                                  .multiplier = multiplier})) {
+        ASSERT_TRUE(is_right(int8_trial(gemm)));
+      }
+    }
+  }
+  for (const GemmCase& gemm : every_route({.c_zero_point = 1 << 20})) {
+    EXPECT_TRUE(refuses([&] { is_right(int8_trial(gemm)); }, {"C_zero_point is 1048576"}));
   }
 }
 
@@ -99,6 +116,32 @@ TEST_P(Requantizing, SpecialFloatsHaveTheSameBitsOnEveryTarget) {
         ASSERT_EQ(float_bits(gemm, GetParam()), float_bits(gemm, Target::kPortable)) << gemm.stage;
       }
     }
+  }
+}
+
+TEST_P(Requantizing, FloatActivationsAtTheEdgesOfQuantizing) {
+  constexpr int kZeroPoint = 101;
+  // With a scale of 0.5. NaN gives the lowest value.
+  const std::vector<std::pair<float, int>> table = {
+      {0.25F, 101}, {0.75F, 103}, {-0.25F, 101},    {-0.75F, 99},    {77.25F, 255}, {-51, 0},
+      {3e9F, 255},  {-3e9F, 0},   {kInfinity, 255}, {-kInfinity, 0}, {NAN, 0}};
+  constexpr int kSize = 71;
+  std::vector<float> a(kSize * kSize);
+  std::vector<i32> wanted(kSize * kSize);
+  std::vector<i8> identity(kSize * kSize);
+  for (int i = 0; i < kSize; ++i) {
+    identity[i * kSize + i] = 1;
+    for (int k = 0; k < kSize; ++k) {
+      std::tie(a[i * kSize + k], wanted[i * kSize + k]) = table[(i + k) % table.size()];
+    }
+  }
+  fbgemm::PackBMatrix<i8> b(kPlain, kSize, kSize, identity.data(), kSize);
+  for (const fbgemm::matrix_op_t op : {kPlain, kTransposed}) {  // `a` is symmetric.
+    fbgemm::PackAWithQuantRowOffset<u8> packed(op, kSize, kSize, a.data(), kSize, nullptr, 0.5F,
+                                               kZeroPoint);
+    std::vector<i32> c(kSize * kSize);
+    fbgemm::fbgemmPacked(packed, b, c.data(), c.data(), kSize, fbgemm::DoNothing<i32, i32>(), 0, 1);
+    EXPECT_EQ(c, wanted);
   }
 }
 
