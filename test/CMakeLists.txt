@@ -24,6 +24,11 @@ foreach(source ${tests})
     add_executable(${program})
     target_link_libraries(${program} PRIVATE ${support} briskgemm_test_support GTest::gtest_main)
     add_test(NAME ${program} COMMAND ${program})
+    # For `ctest -C Emulated`. qemu traps on AVX-512 and VNNI as Haswell, and on AVX as Nehalem.
+    foreach(cpu Haswell Nehalem)
+      add_test(NAME ${program}_on_${cpu} CONFIGURATIONS Emulated
+               COMMAND qemu-x86_64 -cpu ${cpu},check=off $<TARGET_FILE:${program}>)
+    endforeach()
   endif()
   target_sources(${program} PRIVATE ${source})
 endforeach()
