@@ -3,7 +3,9 @@
 
 #include "fbgemm/ConvUtils.h"
 #include "fbgemm/FbgemmBuild.h"
+#include "fbgemm/FbgemmConv.h"
 #include "fbgemm/FbgemmConvert.h"
+#include "fbgemm/FbgemmI8Depthwise.h"
 #include "fbgemm/FbgemmI8Spmdm.h"
 #include "fbgemm/FbgemmPacked.h"
 #include "fbgemm/FloatConversion.h"

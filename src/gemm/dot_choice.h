@@ -12,12 +12,14 @@ namespace briskgemm {
 
 // `steps` is the length of a single run that starts at a multiple of eight steps of B; pass 0
 // otherwise, since the proof for bursts holds only there.
-inline Dot choose_dot(Target target, const detail::SafeActivations& safe, const ByteRuns& a,
-                      i64 steps) {
+// find_largest(enough) gives the largest activation, or any above `enough`.
+template <class FindLargest>
+Dot choose_dot(Target target, const detail::SafeActivations& safe, i64 steps,
+               FindLargest find_largest) {
   if (machine_of(target).vnni) return Dot::kVnni;
   int level = 0;  // Of the longest burst that repays its setting up.
   while (level < 3 && steps >= 8 << level) ++level;
-  const u8 largest = safe[level] == 255 ? 255 : simd_ops<ByteOps>(target).largest(a, safe[0]);
+  const u8 largest = safe[level] == 255 ? 255 : find_largest(safe[0]);
   while (level >= 0 && largest > safe[level]) --level;
   constexpr Dot kByLevel[] = {Dot::kWiden, Dot::kPairs, Dot::kBurst2, Dot::kBurst4, Dot::kBurst8};
   return kByLevel[level + 1];

@@ -133,7 +133,9 @@ class ExecuteKernel {
     std::optional<Scratch> widened;
     if (!machine_of(target_).vnni) {
       const Timer timer(&TimeBreakdown::packing);
-      key_.dot = choose_dot(target_, b_.safe, block, plan_.block_depth / kStepDepth);
+      key_.dot = choose_dot(target_, b_.safe, plan_.block_depth / kStepDepth, [&](u8 enough) {
+        return simd_ops<ByteOps>(target_).largest(block, enough);
+      });
       if (widens_first(key_.dot, rows, strip.columns)) {
         const i64 pitch = scratch_pitch(2 * depth_);
         widened.emplace(rows * pitch);

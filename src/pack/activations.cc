@@ -67,7 +67,7 @@ i64 source_of(const ConvAxis& axis, bool transposed, i64 output, i64 tap) {
 
 void gather_patches(const Activations& a, const ActivationBlock& block) {
   const ConvShape& conv = *a.conv;
-  const auto& [time, height, width] = conv.axes;
+  const ConvAxis &time = conv.axes[0], &height = conv.axes[1], &width = conv.axes[2];
   const i64 channels = conv.in_channels / conv.groups, line_bytes = width.kernel * channels;
   const i64 sizes[] = {conv.output_size(0), conv.output_size(1), conv.output_size(2)};
   const ByteOps& ops = simd_ops<ByteOps>();

@@ -13,15 +13,28 @@ struct ByteRuns {
   i64 pitch;
 };
 
+// Four series of runs of the same shape.
+struct FourRuns {
+  const u8* data[kStepDepth];
+  i64 pitch[kStepDepth];
+  i64 count;
+  i64 width;
+};
+
 struct ByteOps {
+  void (*fill)(u8* to, i64 count, i64 width, i64 pitch, u8 value);
   // Copies each run, XORed with `flip`.
   void (*copy)(const ByteRuns& from, u8* to, i64 to_pitch, u8 flip);
 
-  // Makes a step of byte i of four runs, which lie at `offsets` from `from`. Pads each run of steps
-  // with zeros to a whole panel.
-  void (*interleave)(const ByteRuns& from, const i64* offsets, u8* to, i64 to_pitch);
+  // Makes step i of a run from byte i of each series. Pads each run of steps with zeros to a whole
+  // panel.
+  void (*interleave)(const FourRuns& from, u8* to, i64 to_pitch);
 
-  // Writes each run in the form of Dot::kWidened, padded with zeros to kWidenedPadding bytes.
+  // For each of `pixels`, appends its steps sources[0], sources[1], ... to `to`. `count` is whole
+  // panels, each with ascending sources. May read 64 bytes past a pixel.
+  void (*spread)(const u8* from, i64 pixels, i64 from_pitch, const i32* sources, i64 count, u8* to);
+
+  // Writes each run in the form of Dot::kWidened, padded with zeros to up to 64 bytes.
   void (*widen)(const ByteRuns& from, u8* to, i64 to_pitch);
 
   // The largest byte, or any byte above `enough`.
@@ -37,7 +50,5 @@ struct ByteOps {
 
   static const ByteOps kBaseline, kAvx2, kAvx512;
 };
-
-inline constexpr int kWidenedPadding = 64;
 
 }  // namespace briskgemm

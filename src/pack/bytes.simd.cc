@@ -45,16 +45,15 @@ template <int kWidth, class Read>
   store(to + 3 * kWidth, unpack<u16, 1>(high01, high23));
 }
 
-void interleave_runs(const ByteRuns& runs, const i64* offsets, u8* to, i64 to_pitch) {
-  const ByteRuns from = runs;
-  const i64 at[4] = {offsets[0], offsets[1], offsets[2], offsets[3]};
+void interleave_runs(const FourRuns& runs, u8* to, i64 to_pitch) {
+  const FourRuns from = runs;
   for (i64 run = 0; run < from.count; ++run, to += to_pitch) {
-    const u8* in = from.data + run * from.pitch;
+    const auto in = [&](int i) { return from.data[i] + run * from.pitch[i]; };
     i64 done = 0;
     const auto whole_vectors = [&]<int kWidth>() {
       for (; done + kWidth <= from.width; done += kWidth) {
-        interleave_vector<kWidth>(
-            [&](int i) { return load<Vector<u8, kWidth>>(in + done + at[i]); }, to + 4 * done);
+        interleave_vector<kWidth>([&](int i) { return load<Vector<u8, kWidth>>(in(i) + done); },
+                                  to + 4 * done);
       }
     };
     whole_vectors.template operator()<kVectorBytes>();
@@ -63,8 +62,51 @@ void interleave_runs(const ByteRuns& runs, const i64* offsets, u8* to, i64 to_pi
     whole_vectors.template operator()<16>();
     if (done == from.width) continue;
     interleave_vector<16>(
-        [&](int i) { return load_first<Vector<u8, 16>>(in + done + at[i], from.width - done); },
+        [&](int i) { return load_first<Vector<u8, 16>>(in(i) + done, from.width - done); },
         to + 4 * done);
+  }
+}
+
+void spread_steps(const u8* from, i64 pixels, i64 from_pitch, const i32* sources, i64 count,
+                  u8* to) {
+  const i64 to_pitch = count * kStepDepth;
+  for (i64 lane = 0; lane < count; lane += kLanes) {
+    u8* out = to + lane * kStepDepth;
+#ifdef __AVX2__
+    // One permutation does it if a vector holds all the sources, best an aligned one.
+    const i32 last = sources[lane + kLanes - 1];
+    const i32 first = (last & -kLanes) <= sources[lane] ? last & -kLanes : sources[lane];
+    if (last - first < kLanes) {
+      const Ints order = load<Ints>(sources + lane) - first;
+      const u8* in = from + first * kStepDepth;
+#pragma GCC unroll 4
+      for (i64 pixel = 0; pixel < pixels; ++pixel, in += from_pitch, out += to_pitch) {
+#ifdef __AVX512F__
+        store(out,
+              _mm512_maskz_permutexvar_epi32(kAllLanes, as<__m512i>(order), load<__m512i>(in)));
+#else
+        store(out, _mm256_permutevar8x32_epi32(load<__m256i>(in), as<__m256i>(order)));
+#endif
+      }
+      continue;
+    }
+#endif
+    for (i64 pixel = 0; pixel < pixels; ++pixel, out += to_pitch) {
+      for (int i = 0; i < kLanes; ++i) {
+        store(out + i * kStepDepth,
+              load<u32>(from + pixel * from_pitch + sources[lane + i] * kStepDepth));
+      }
+    }
+  }
+}
+
+void fill_runs(u8* to, i64 count, i64 width, i64 pitch, u8 value) {
+  if (width == pitch) width *= count, count = 1;
+  const Bytes values = splat(value);
+  for (i64 run = 0; run < count; ++run, to += pitch) {
+    i64 k = 0;
+    for (; k + kVectorBytes <= width; k += kVectorBytes) store(to + k, values);
+    if (k < width) store_first(to + k, values, width - k);
   }
 }
 
@@ -202,7 +244,8 @@ void bound_panel_lanes(const u8* panel, i64 steps, i32 (&sums)[4][2]) {
 
 }  // namespace
 
-const ByteOps ByteOps::BRISKGEMM_SIMD = {copy_runs,    interleave_runs, widen_runs,
-                                         largest_byte, sum_byte_rows,   bound_panel_lanes};
+const ByteOps ByteOps::BRISKGEMM_SIMD = {fill_runs,     copy_runs,        interleave_runs,
+                                         spread_steps,  widen_runs,       largest_byte,
+                                         sum_byte_rows, bound_panel_lanes};
 
 }  // namespace briskgemm

@@ -66,14 +66,17 @@ void pack_plain(const Int8Shape& shape, const u8* from, i64 ld, i64 columns, u8*
   const i64 pitch = panel_bytes(shape);
   for (i64 k = 0; k < shape.depth; k += kStepDepth) {
     const i64 rows = std::min<i64>(kStepDepth, shape.depth - k);
-    i64 offsets[kStepDepth] = {};
-    for (i64 i = 0; i < rows; ++i) offsets[i] = i * ld;
-    const u8* row = from + k * ld;
     u8* step = panels + k * kPanelColumns;
-    ops.interleave({row, whole, kPanelColumns, kPanelColumns}, offsets, step, pitch);
-    if (rest != 0) {
-      ops.interleave({row + whole * kPanelColumns, 1, rest, 0}, offsets, step + whole * pitch, 0);
-    }
+    const auto interleave = [&](i64 first_panel, i64 count, i64 width) {
+      FourRuns four{{}, {}, count, width};
+      for (i64 i = 0; i < kStepDepth; ++i) {
+        four.data[i] = from + (k + std::min(i, rows - 1)) * ld + first_panel * kPanelColumns;
+        four.pitch[i] = kPanelColumns;
+      }
+      ops.interleave(four, step + first_panel * pitch, pitch);
+    };
+    interleave(0, whole, kPanelColumns);
+    if (rest != 0) interleave(whole, 1, rest);
     for (i64 j = 0; rows < kStepDepth && j < columns; ++j) {
       u8* lane = step + j / kPanelColumns * pitch + j % kPanelColumns * kStepDepth;
       std::fill(lane + rows, lane + kStepDepth, 0);

@@ -26,6 +26,19 @@ std::shared_ptr<const ConvWeights> adopt_conv_weights(const ConvShape& shape, co
 
 void unpack_conv_weights(const ConvWeights& weights, std::int8_t* to);
 
+/// The same pair for weights that are G, (T,) R, S, IC/G, OC/G.
+std::shared_ptr<const ConvWeights> pack_channels_last(const ConvShape& shape,
+                                                      const std::int8_t* from);
+void unpack_channels_last(const ConvWeights& weights, std::int8_t* to);
+
+/// Whether `weights` are laid out as `shape` needs them.
+bool conv_weights_fit(const ConvWeights& weights, const ConvShape& shape);
+
+/// Throws std::logic_error if more than the batch and image size differ from packing time.
+void check_packed_for(const ConvWeights& weights, const ConvShape& shape);
+
+int row_offset_count(const ConvShape& shape);
+
 /// The kind of loop that `shape` runs on.
 fbgemm::optimized_conv_t conv_path(const ConvShape& shape);
 
@@ -42,5 +55,10 @@ struct Int8Conv {
 
 /// Checks that the parts fit together, then computes one thread id's share.
 void run_int8_conv(const Int8Conv& conv, int thread_id, int num_threads);
+
+/// For the depthwise entry points, whose weights are packed knowing only their count of taps.
+std::shared_ptr<const ConvWeights> pack_depthwise(int channels, int taps, const std::int8_t* from);
+int depthwise_side(int taps);
+void run_depthwise(Int8Conv conv, int thread_id, int num_threads);
 
 }  // namespace briskgemm::detail

@@ -9,6 +9,9 @@
 
 #include "base/kernel.h"
 
+static_assert(ASMJIT_LIBRARY_VERSION >= 0x010900 && ASMJIT_LIBRARY_VERSION < 0x011100,
+              "BriskGEMM needs asmjit 1.9 to 1.16");
+
 namespace briskgemm::x86 {
 
 using asmjit::Label;

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <vector>
+
+#include "conv/layout.h"
+#include "fbgemm/detail/buffer.h"
+#include "fbgemm/detail/int8_conv.h"
+#include "pack/int8_weights.h"
+
+namespace briskgemm {
+
+struct PassWeights {
+  Int8Weights matrix;  // With own lanes, all groups side by side as one.
+  // Transposed only: for each output channel, the int32 sum of the weights of all other passes,
+  // which meet nothing but padding here. May be unaligned.
+  const u8* missing_sums;
+};
+
+struct detail::ConvWeights {
+  ConvShape shape;
+  std::vector<PassWeights> passes;  // As pass_layouts() lists them.
+  Buffer storage;
+};
+
+}  // namespace briskgemm
