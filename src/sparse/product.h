@@ -50,7 +50,6 @@ template <class Reader>
       while (b.starts[j + 1] <= first + e) ++j;
       column_of[e] = j;
     }
-    // Rows go in fours, which share the loads of an entry.
     const auto add_rows = [&](int i, auto... offsets) {
       [&](auto... read) {
         for (int e = 0; e < count; ++e) {
@@ -61,8 +60,10 @@ template <class Reader>
         }
       }(reader(i + offsets)...);
     };
+    // Four rows share the loads of an entry, but from memory a single stream is twice as fast.
+    const bool cached = i64{sums.rows} * b.count <= 1 << 19;
     int i = 0;
-    for (; i < sums.rows - 3; i += 4) add_rows(i, 0, 1, 2, 3);
+    for (; cached && i < sums.rows - 3; i += 4) add_rows(i, 0, 1, 2, 3);
     for (; i < sums.rows; ++i) add_rows(i, 0);
   }
 }
