@@ -1,0 +1,338 @@
+// Convolution against the oracle, through every entry point.
+#include <gtest/gtest.h>
+#include <algorithm>
+
+#include "fbgemm/Fbgemm.h"
+#include "support/conv_trial.h"
+#include "support/each_target.h"
+
+namespace briskgemm::test {
+namespace {
+
+using Convolution = EachTarget;
+BRISKGEMM_FOR_EACH_TARGET(Convolution);
+
+// Float output shows an error of 1 in a sum, which bytes mostly round away.
+constexpr StageCase kExact = {.kind = Stage::kFloat};
+
+Axis random_axis(Random& random, int most_input, bool transposed) {
+  while (true) {
+    Axis axis = {.input = random.one_in(5) ? random.between(1, 3) : random.between(1, most_input),
+                 .kernel = random.pick({1, 2, 3, 3, 3, 4, 5, 7}),
+                 .stride = random.pick({1, 1, 1, 2, 2, 3, 5}),
+                 .dilation = random.pick({1, 1, 1, 2, 3})};
+    const int reach = axis.dilation * (axis.kernel - 1) + 1;
+    const bool uneven = random.one_in(2);
+    axis.pad_before =
+        uneven ? random.between(0, reach + 1) : random.pick({0, reach / 2, reach / 2});
+    axis.pad_after = uneven ? random.between(0, reach + 1) : axis.pad_before;
+    if (transposed) axis.output_pad = random.between(0, std::max(axis.stride, axis.dilation) - 1);
+    if (transposed ? output_size(axis, true) > 0
+                   : axis.input + axis.pad_before + axis.pad_after >= reach) {
+      return axis;
+    }
+  }
+}
+
+// What the oracle spends on `conv`, in multiply-adds or their equal.
+i64 cost(const ConvCase& conv) {
+  i64 pixels = conv.batch;
+  i64 taps = 1;
+  for (const Axis& axis : conv.axes) {
+    pixels *= output_size(axis, conv.transposed);
+    taps *= axis.kernel;
+  }
+  const i64 per_tap = i64{conv.in_channels} * (conv.out_channels / conv.groups + 4) + 40;
+  return pixels * (taps * per_tap + i64{60} * conv.out_channels);
+}
+
+struct Channels {
+  int groups;
+  int inputs;   // Of one group.
+  int outputs;  // Of one group.
+};
+
+// Checks `rounds` geometries of one to three dimensions, each with channels from `draw`.
+void check_random_layers(int rounds, const std::function<Channels(Random&)>& draw,
+                         Door door = Door::kFbgemmConv) {
+  Random random;
+  for (int round = 0; round < rounds; ++round) {
+    const int dimensions = random.pick({1, 2, 2, 2, 3});
+    ConvCase conv = {.transposed = random.one_in(4), .door = door};
+    do {
+      const Channels channels = draw(random);
+      conv.batch = random.pick({1, 1, 2, 3});
+      conv.groups = channels.groups;
+      conv.in_channels = channels.groups * channels.inputs;
+      conv.out_channels = channels.groups * channels.outputs;
+      conv.axes.clear();
+      for (int d = 0; d < dimensions; ++d) {
+        conv.axes.push_back(random_axis(random, dimensions == 1 ? 90 : 20, conv.transposed));
+      }
+    } while (cost(conv) > 4'000'000);
+    conv.stage = random_stage(random, door == Door::kIm2Col ? Stage::kDoNothing : Stage::kBytes);
+    conv.stage.wrapped =
+        door == Door::kIm2Col && conv.stage.kind != Stage::kDoNothing && random.one_in(3);
+    conv.guard = random.one_in(3) ? Guard::kBefore : Guard::kBehind;
+    if (random.one_in(8)) conv.blocking = fbgemm::BlockingFactors{3, 32, 16, 4, 7, 32, 32};
+    ASSERT_TRUE(is_right(conv_trial(conv), {random.pick({1, 1, 2, 3, 7})})) << "round " << round;
+  }
+}
+
+TEST_P(Convolution, RandomDenseLayers) {
+  check_random_layers(120, [](Random& r) {
+    return Channels{1, r.pick({r.between(5, 40), 16, 64}),
+                    r.pick({r.between(1, 4), r.between(5, 140)})};
+  });
+}
+
+TEST_P(Convolution, RandomFirstLayers) {
+  check_random_layers(80, [](Random& r) { return Channels{1, r.between(1, 4), r.between(1, 70)}; });
+}
+
+TEST_P(Convolution, RandomDepthwiseLayers) {
+  check_random_layers(160, [](Random& r) {
+    return Channels{r.pick({r.between(2, 20), r.between(21, 150), 8 * r.between(1, 18)}), 1, 1};
+  });
+}
+
+TEST_P(Convolution, RandomChannelMultipliers) {
+  check_random_layers(80, [](Random& r) {
+    return Channels{r.between(2, 40), 1, r.pick({2, 2, 3, 4, 8, r.between(5, 20)})};
+  });
+}
+
+TEST_P(Convolution, RandomSmallGroups) {
+  check_random_layers(120, [](Random& r) {
+    const int inputs = r.pick({2, 4, 8, 16});
+    return Channels{r.between(2, 160 / inputs), inputs,
+                    r.one_in(3) ? r.pick({1, 2, 4, 8, 16}) : inputs};
+  });
+}
+
+TEST_P(Convolution, RandomOddGroups) {
+  check_random_layers(100, [](Random& r) {
+    return Channels{r.between(2, 9), r.between(2, 26), r.between(1, 26)};
+  });
+}
+
+TEST_P(Convolution, RandomLayersThroughIm2Col) {
+  check_random_layers(
+      120,
+      [](Random& r) {
+        return Channels{r.pick({1, 1, 2, 5}), r.between(1, 20), r.between(1, 40)};
+      },
+      Door::kIm2Col);
+}
+
+TEST_P(Convolution, PointwiseLayers) {
+  Random random;
+  for (const Channels channels :
+       {Channels{1, 13, 21}, {1, 64, 96}, {1, 70, 2}, {3, 5, 17}, {8, 4, 4}, {20, 1, 1}}) {
+    for (const Axis axis : {Axis{9}, {9, 1, 2}, {8, 1, 3}, {5, 1, 1, 1, 2}, {1}}) {
+      for (const bool transposed : {false, true}) {
+        ASSERT_TRUE(is_right(conv_trial({2,
+                                         channels.groups * channels.inputs,
+                                         channels.groups * channels.outputs,
+                                         channels.groups,
+                                         {{6}, axis},
+                                         transposed,
+                                         random_stage(random, Stage::kBytes)}),
+                             {2}));
+      }
+    }
+  }
+}
+
+// The usual geometries, where fast paths are likeliest, at every small width.
+TEST_P(Convolution, SamePaddingAtEveryWidth) {
+  Random random;
+  for (int width = 1; width <= 19; ++width) {
+    for (const int stride : {1, 2}) {
+      for (const Channels channels : {Channels{1, 3, 32},
+                                      {1, 16, 48},
+                                      {32, 1, 1},
+                                      {72, 1, 1},
+                                      {16, 4, 4},
+                                      {5, 8, 8},
+                                      {4, 16, 16}}) {
+        const int kernel = channels.inputs < 4 ? random.pick({3, 3, 5, 7}) : 3;
+        ASSERT_TRUE(is_right(
+            conv_trial({1,
+                        channels.groups * channels.inputs,
+                        channels.groups * channels.outputs,
+                        channels.groups,
+                        {same(random.between(1, 5), kernel, stride), same(width, kernel, stride)},
+                        false,
+                        random_stage(random, Stage::kBytes)})));
+      }
+    }
+  }
+}
+
+TEST_P(Convolution, LayersOfSeveralBlocks) {
+  Random random;
+  for (ConvCase conv : std::vector<ConvCase>{{1, 3, 16, 1, {same(150, 7, 2), same(131, 7, 2)}},
+                                             {1, 96, 2, 1, {same(70), same(90)}},
+                                             {1, 1030, 20, 1, {same(4), same(5)}},
+                                             {1, 4, 4200, 1, {same(3), same(4)}},
+                                             {1, 40, 40, 40, {same(75, 3, 2), same(300, 3, 2)}},
+                                             {1, 1300, 1300, 1300, {same(5), same(6)}},
+                                             {1, 600, 600, 150, {same(5), same(6)}},
+                                             {1, 32, 32, 4, {same(120, 3, 2), same(130, 3, 2)}},
+                                             {1, 64, 3, 1, {same(30000, 3, 3)}},
+                                             {1, 16, 16, 16, {same(40000, 5, 4)}},
+                                             {1, 8, 8, 8, {same(20, 31), same(20, 31)}},
+                                             {1, 2, 5, 1, {same(900, 401)}},
+                                             {1, 8, 6, 1, {same(30, 4, 2), same(50, 4, 2)}, true},
+                                             {1, 24, 4, 1, {same(12), same(20), same(22)}},
+                                             {600, 8, 8, 2, {same(2), same(2)}}}) {
+    conv.stage = random_stage(random, Stage::kBytes);
+    ASSERT_TRUE(is_right(conv_trial(conv), {random.pick({1, 1, 3})}));
+  }
+}
+
+// Scratch that grew with the reach of the kernel, or with the padding, would be gigabytes here.
+TEST_P(Convolution, VastDilationsStridesAndPads) {
+  const Axis dilated = {5, 3, 1, 100000, 100000, 100000};
+  const Axis strided = {5, 3, 100000, 200000, 200000};
+  for (const int groups : {1, 4, 16}) {
+    for (const Axis& axis : {dilated, strided}) {
+      ASSERT_TRUE(is_right(conv_trial({1, 16, 16, groups, {axis, axis}, false, kExact})));
+    }
+    ASSERT_TRUE(is_right(conv_trial({1, 16, 16, groups, {dilated, dilated}, true, kExact})));
+    const Axis one_pixel = {1, 3, 100000};
+    ASSERT_TRUE(is_right(conv_trial({1, 16, 16, groups, {one_pixel, one_pixel}, true, kExact})));
+  }
+}
+
+TEST_P(Convolution, EveryKindWithEveryRequantizer) {
+  for (ConvCase conv : every_conv_kind(1)) {
+    for (const StageCase& stage : every_stage()) {
+      conv.stage = stage;
+      if (stage.kind >= Stage::kBytes) {
+        ASSERT_TRUE(is_right(conv_trial(conv)));
+      }
+    }
+  }
+}
+
+TEST_P(Convolution, Im2ColWithEveryStage) {
+  for (StageCase stage : every_stage()) {
+    for (const bool wrapped : {false, true}) {
+      stage.wrapped = wrapped && stage.kind != Stage::kDoNothing;
+      ASSERT_TRUE(is_right(
+          conv_trial({2, 10, 14, 2, {same(5), same(6, 3, 2)}, false, stage, Door::kIm2Col}), {2}));
+    }
+  }
+}
+
+TEST_P(Convolution, ExtremeValuesDontClip) {
+  for (ConvCase conv : every_conv_kind(1)) {
+    conv.stage = kExact;
+    for (const int weight : {127, -128, 65, 33}) {
+      conv.weight = [weight](i64) { return weight; };
+      // In the last two, only the padding is large enough to overflow 16 bits.
+      for (const auto& [value, padding] : {std::pair{255, 0}, {129, 129}, {128, 255}, {7, 255}}) {
+        conv.input = [input = value](i64) { return input; };
+        conv.stage.a_zero_point = padding;
+        ASSERT_TRUE(is_right(conv_trial(conv))) << value << " times " << weight;
+      }
+    }
+  }
+}
+
+// The data that the cheap sequences without VNNI are for, and one input that rules them out.
+TEST_P(Convolution, NarrowRanges) {
+  Random random;
+  for (ConvCase conv : every_conv_kind()) {
+    for (int round = 0; round < 6; ++round) {
+      const int inputs = random.pick({31, 127, 255});
+      const int weights = random.pick({7, 31, 63, 127});
+      const int outlier = random.one_in(2) ? random.between(0, 300) / 4 : -1;
+      conv.stage = kExact;
+      conv.stage.a_zero_point = random.between(0, inputs);
+      conv.input = [&](i64 at) { return at / 4 == outlier ? 255 : random.between(0, inputs); };
+      conv.weight = [&](i64) { return random.between(-weights - 1, weights); };
+      ASSERT_TRUE(is_right(conv_trial(conv))) << inputs << " by " << weights;
+    }
+  }
+}
+
+TEST_P(Convolution, OverflowSaturatesToTheRightSide) {
+  for (ConvCase conv : every_conv_kind(1)) {
+    for (const float multiplier : {1e6F, -1e30F}) {
+      conv.stage = {.relu = multiplier < 0, .multiplier = multiplier};
+      ASSERT_TRUE(is_right(conv_trial(conv)));
+    }
+  }
+}
+
+TEST_P(Convolution, EmptySizes) {
+  for (const auto& kinds : {every_conv_kind(0), every_other_conv_door(0)}) {
+    for (const ConvCase& conv : kinds) ASSERT_TRUE(is_right(conv_trial(conv), {3}));
+  }
+  const Axis only_padding = {0, 3, 1, 2, 2};
+  for (const Door door : {Door::kFbgemmConv, Door::kIm2Col}) {
+    for (const ConvCase& conv :
+         std::vector<ConvCase>{{2, 0, 6, 2, {same(4), same(5)}, false, kExact, door},
+                               {2, 6, 0, 2, {same(4), same(5)}, false, kExact, door},
+                               {2, 6, 8, 1, {only_padding, same(5)}, false, kExact, door},
+                               {2, 6, 6, 6, {same(5), only_padding}, false, kExact, door}}) {
+      ASSERT_TRUE(is_right(conv_trial(conv), {3}));
+    }
+  }
+}
+
+TEST_P(Convolution, EachElementBelongsToOneThreadId) {
+  for (const auto& kinds : {every_conv_kind(1), every_conv_kind(3), every_other_conv_door()}) {
+    for (const ConvCase& conv : kinds) {
+      const TrialPtr trial = conv_trial(conv);
+      for (const int threads : {2, 5, 33}) ASSERT_TRUE(shares_are_disjoint(trial, threads));
+    }
+  }
+}
+
+TEST_P(Convolution, ThreadsAtOnceShareTheWeights) {
+  for (const auto& kinds : {every_conv_kind(), every_other_conv_door()}) {
+    for (const ConvCase& conv : kinds) ASSERT_TRUE(is_right(conv_trial(conv), {4, true}));
+  }
+}
+
+TEST_P(Convolution, GroupwiseEntryPoint) {
+  Random random;
+  for (const int channels : {2, 4, 8, 16}) {
+    for (int round = 0; round < 12; ++round) {
+      const int groups = random.between(2, 12);
+      const int stride = random.between(1, 2);
+      ConvCase conv = {random.between(1, 2), groups * channels, groups * channels, groups};
+      for (int d = random.pick({2, 2, 3}); d > 0; --d) {
+        conv.axes.push_back(same(random.between(1, 6), 3, stride));
+      }
+      conv.stage = random_stage(random, Stage::kBytes, Stage::kBytesFloatBias);
+      conv.stage.null_row_offsets = random.one_in(4);
+      conv.door = random.pick({Door::kGroupwise, Door::kGroupwiseTapsFirst});
+      ASSERT_TRUE(is_right(conv_trial(conv), {random.between(1, 3)}));
+    }
+  }
+}
+
+TEST_P(Convolution, DepthwiseEntryPoints) {
+  Random random;
+  for (int round = 0; round < 60; ++round) {
+    const int channels = random.between(1, 70);
+    const int dimensions = random.pick({2, 2, 3});
+    const int kernel = dimensions == 2 ? random.pick({3, 5, 7}) : 3;
+    ConvCase conv = {random.between(1, 2), channels, channels * random.pick({1, 1, 2}), channels};
+    for (int d = 0; d < dimensions; ++d) {
+      conv.axes.push_back(same(random.between(1, 7), kernel, random.between(1, 2)));
+    }
+    conv.stage = random_stage(random, Stage::kBytes, Stage::kBytesFloatBias);
+    conv.stage.null_col_offsets = random.one_in(4);  // Here whatever the zero point is.
+    conv.door = Door::kDepthwise;
+    ASSERT_TRUE(is_right(conv_trial(conv), {random.between(1, 3)}));
+  }
+}
+
+}  // namespace
+}  // namespace briskgemm::test
