@@ -1,0 +1,89 @@
+// What describes a Linear or a Conv.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <initializer_list>
+#include <limits>
+
+#include "briskgemm/quantization.h"
+#include "briskgemm/span.h"
+
+namespace briskgemm {
+
+/// What follows the bias and the residual: GELU if asked for, then a clamp. The bounds are real
+/// numbers, also where the output is quantized.
+struct Activation {
+  bool applies_gelu = false;
+  float min = -std::numeric_limits<float>::infinity();
+  float max = std::numeric_limits<float>::infinity();
+
+  static constexpr Activation clamp(float least, float most) { return {false, least, most}; }
+  static constexpr Activation relu() { return {false, 0}; }
+  static constexpr Activation relu6() { return clamp(0, 6); }
+  /// x * (1 + erf(x / sqrt(2))) / 2, to within 2e-6 + 2^-23 * |x|.
+  static constexpr Activation gelu() { return {true}; }
+};
+
+/// How a layer keeps its weights. kInt8 has a scale for each output channel.
+enum class WeightType : std::uint8_t { kInt8, kFloat16, kBfloat16, kFloat32 };
+
+/// Weights that are int8 already, in the same order as float ones.
+struct QuantizedWeights {
+  Span<const std::int8_t> values;
+  Span<const float> scales;  ///< One for each output channel.
+};
+
+struct LinearOptions {
+  int in_features = 0;
+  int out_features = 0;
+  WeightType weight_type = WeightType::kInt8;  ///< The float types need float input.
+  Activation activation{};
+  Quantization input{};     ///< Required for byte input, refused for floats.
+  Quantization output{};    ///< Required for byte output, refused for floats.
+  Quantization residual{};  ///< Required to add a residual to byte output, refused for floats.
+};
+
+/// A number for each spatial dimension, outermost first: {width}, {height, width} or
+/// {time, height, width}.
+class Dims {
+ public:
+  constexpr Dims() = default;
+  /// Both throw std::invalid_argument for more than three numbers.
+  Dims(std::initializer_list<int> values) : Dims(Span<const int>(values)) {}
+  explicit Dims(Span<const int> values);
+
+  int size() const { return size_; }
+  int operator[](int dimension) const { return values_[dimension]; }
+  const int* begin() const { return values_.data(); }
+  const int* end() const { return values_.data() + size_; }
+
+  friend bool operator==(const Dims& a, const Dims& b) {
+    return a.size_ == b.size_ && a.values_ == b.values_;
+  }
+  friend bool operator!=(const Dims& a, const Dims& b) { return !(a == b); }
+
+ private:
+  std::array<int, 3> values_{};
+  int size_ = 0;
+};
+
+/// `kernel` decides the number of dimensions. Each other Dims has as many numbers, or none.
+struct ConvOptions {
+  int in_channels = 0;
+  int out_channels = 0;
+  Dims kernel{};
+  Dims stride{};         ///< Ones by default.
+  Dims padding{};        ///< Zeros by default. Padding reads as the real number 0.
+  Dims padding_after{};  ///< On the trailing sides, where it differs from `padding`.
+  Dims dilation{};       ///< Ones by default.
+  int groups = 1;        ///< `in_channels` for a depthwise convolution.
+  bool transposed = false;
+  Dims output_padding{};  ///< Added to the output size of a transposed convolution.
+  Activation activation{};
+  Quantization input{};     ///< Required.
+  Quantization output{};    ///< Required for byte output, refused for floats.
+  Quantization residual{};  ///< Required to add a residual to byte output, refused for floats.
+};
+
+}  // namespace briskgemm

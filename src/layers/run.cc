@@ -1,0 +1,147 @@
+// Checks the arrays of a call and hands it to the engine.
+#include <array>
+#include <limits>
+
+#include "base/check.h"
+#include "fbgemm/detail/int8_gemm.h"
+#include "layers/layer.h"
+
+namespace briskgemm::detail {
+namespace {
+
+u64 bytes_of(Element element) { return element == Element::kFloat ? 4 : 1; }
+
+bool overlap(const void* a, u64 a_bytes, const void* b, u64 b_bytes) {
+  const auto distance = reinterpret_cast<std::uintptr_t>(a) - reinterpret_cast<std::uintptr_t>(b);
+  return distance < b_bytes || 0 - distance < a_bytes;
+}
+
+// How many `items`, of `item_size` elements each, the input holds.
+int count_items(const char* where, const char* items, const LayerCall& call, u64 item_size) {
+  const u64 count = call.input.size / item_size;
+  if (count * item_size != call.input.size) {
+    fail(where, ": input has ", call.input.size, " elements, but must hold whole ", items, " of ",
+         item_size);
+  }
+  if (count > std::numeric_limits<int>::max()) {
+    fail(where, ": input has ", count, " ", items, ", which is more than an int can count");
+  }
+  return static_cast<int>(count);
+}
+
+void check_residual(const char* where, const LayerSpec& spec, const LayerCall& call) {
+  if (spec.output_type() != Element::kFloat && spec.residual.scale == 0) {
+    fail(where, ": a residual of bytes needs the option `residual`, which was not given");
+  }
+  if (call.residual.size != call.output.size) {
+    fail(where, ": residual has ", call.residual.size, " elements, but output has ",
+         call.output.size);
+  }
+  if (call.output.size == 0) return;
+  check_not_null(where, "residual", call.residual.data);
+  const u64 bytes = call.output.size * bytes_of(spec.output_type());
+  if (call.residual.data != call.output.data &&
+      overlap(call.residual.data, bytes, call.output.data, bytes)) {
+    fail(where, ": residual overlaps output without being the same array");
+  }
+}
+
+// Returns whether there is anything to compute.
+[[gnu::always_inline]] inline bool check_call(const char* where, const LayerSpec& spec,
+                                              const LayerCall& call, i64 output_rows) {
+  check_thread(where, call.thread_id, call.num_threads);
+  const u64 output_size = output_rows * spec.out_channels;
+  if (call.output.size != output_size) {
+    fail(where, ": output has ", call.output.size, " elements, but this input gives ", output_size);
+  }
+  if (call.has_residual) check_residual(where, spec, call);
+  if (output_size == 0) return false;
+  check_not_null(where, "input", call.input.data);
+  check_not_null(where, "output", call.output.data);
+  if (overlap(call.input.data, call.input.size * bytes_of(spec.input_type()), call.output.data,
+              output_size * bytes_of(spec.output_type()))) {
+    fail(where, ": input overlaps output");
+  }
+  return true;
+}
+
+Destination destination(const Layer& layer, const LayerCall& call) {
+  Destination to{layer.epilogue, call.output.data, layer.spec.out_channels};
+  to.epilogue.residual = call.residual.data;
+  return to;
+}
+
+Activations::Kind kind_of(Element input) {
+  if (input == Element::kFloat) return Activations::Kind::kFloatPerRow;
+  return input == Element::kInt8 ? Activations::Kind::kInt8 : Activations::Kind::kUint8;
+}
+
+// For one image.
+ConvShape shape_for(const char* where, const Layer& layer, const Dims& image_size) {
+  const int dimensions = layer.spec.dimensions;
+  if (image_size.size() != dimensions) {
+    fail(where, ": image_size has ", image_size.size(), " numbers, but kernel has ", dimensions);
+  }
+  ConvShape shape = layer.shape;
+  shape.batch = 1;
+  for (int d = 0; d < dimensions; ++d) {
+    check_at_least(where, "image_size", image_size[d], 1);
+    shape.axes[3 - dimensions + d].input = image_size[d];
+  }
+  shape.check_runnable(where);
+  return shape;
+}
+
+}  // namespace
+
+void run_linear(const Layer& layer, const LayerCall& call) {
+  const char* where = "Linear::run";
+  const LayerSpec& spec = layer.spec;
+  const int rows = count_items(where, "rows", call, spec.in_channels);
+  if (!check_call(where, spec, call, rows)) return;
+
+  if (spec.weight_type() == WeightType::kInt8) {
+    const Activations a{.kind = kind_of(spec.input_type()),
+                        .data = call.input.data,
+                        .rows = rows,
+                        .columns = spec.in_channels,
+                        .ld = spec.in_channels};
+    run_int8_gemm({&a, &layer.int8, destination(layer, call)}, call.thread_id, call.num_threads);
+  } else {
+    const Destination to = destination(layer, call);
+    run_float_gemm({.a = static_cast<const float*>(call.input.data),
+                    .a_transposed = false,
+                    .rows = rows,
+                    .b = layer.floats,
+                    .beta = 0,
+                    .c = static_cast<float*>(to.c),
+                    .epilogue = &to.epilogue},
+                   call.thread_id, call.num_threads);
+  }
+}
+
+Dims conv_output_size(const Layer& layer, const Dims& image_size) {
+  const ConvShape shape = shape_for("Conv::output_size", layer, image_size);
+  std::array<int, 3> sizes{};
+  for (int d = 0; d < 3; ++d) sizes[d] = static_cast<int>(shape.output_size(d));
+  return Dims(Span<const int>(&sizes[3 - image_size.size()], image_size.size()));
+}
+
+void run_conv(const Layer& layer, const Dims& image_size, const LayerCall& call) {
+  const char* where = "Conv::run";
+  ConvShape shape = shape_for(where, layer, image_size);
+  shape.batch = count_items(where, "images", call, shape.input_pixels() * shape.in_channels);
+  const i64 pixels = shape.output_pixels();
+  check_between(where, "the number of output pixels", pixels, 0, std::numeric_limits<int>::max());
+  if (!check_call(where, layer.spec, call, pixels)) return;
+
+  run_int8_conv({.shape = shape,
+                 .input = call.input.data,
+                 .signed_input = layer.spec.input_type() == Element::kInt8,
+                 .padding = layer.epilogue.a_zero_point,
+                 .weights = layer.conv.get(),
+                 .to = destination(layer, call)},
+                call.thread_id, call.num_threads);
+}
+
+}  // namespace briskgemm::detail
