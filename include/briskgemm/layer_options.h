@@ -21,7 +21,7 @@ struct Activation {
   static constexpr Activation clamp(float least, float most) { return {false, least, most}; }
   static constexpr Activation relu() { return {false, 0}; }
   static constexpr Activation relu6() { return clamp(0, 6); }
-  /// x * (1 + erf(x / sqrt(2))) / 2, to within 2e-6 + 2^-23 * |x|.
+  /// x * (1 + erf(x / sqrt(2))) / 2, to within 2e-6.
   static constexpr Activation gelu() { return {true}; }
 };
 

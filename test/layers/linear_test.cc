@@ -138,7 +138,7 @@ TEST_P(LinearLayer, FloatsMatchTheOracle) {
         x += product;
         size += std::abs(product);
       }
-      ASSERT_NEAR(got[i], activate(x, activation), 0x1p-21 * size + gelu_bound(x))
+      ASSERT_NEAR(got[i], activate(x, activation), 0x1p-21 * size + kGeluBound)
           << "element " << i << " of " << rows << " x " << depth << " x " << columns << " in trial "
           << trial;
     }
@@ -209,7 +209,7 @@ TEST_P(LinearLayer, GeluKeepsItsBoundOverAllMagnitudes) {
                      std::vector<float>(kColumns));
   const auto got = run(random, layer, std::vector<float>(x.size() / kColumns), x);
   for (std::size_t i = 0; i < x.size(); ++i) {
-    ASSERT_NEAR(got[i], activate(x[i], Activation::gelu()), gelu_bound(x[i])) << "at " << x[i];
+    ASSERT_NEAR(got[i], activate(x[i], Activation::gelu()), kGeluBound) << "at " << x[i];
   }
 }
 

@@ -15,7 +15,7 @@
 namespace briskgemm::test {
 
 // The documented bound.
-inline double gelu_bound(double x) { return 2e-6 + 0x1p-23 * std::abs(x); }
+inline constexpr double kGeluBound = 2e-6;
 
 inline double activate(double x, const Activation& activation) {
   if (activation.applies_gelu) x *= std::erfc(-x / std::sqrt(2.0)) / 2;
@@ -87,7 +87,7 @@ testing::AssertionResult matches(const std::vector<Out>& got, const std::vector<
     double want = activate(x, options.activation);
     double tolerance =
         0x1p-21 * (std::abs(product) + std::abs(weights.bias_of(j)) + std::abs(added));
-    if (options.activation.applies_gelu) tolerance += gelu_bound(x);
+    if (options.activation.applies_gelu) tolerance += kGeluBound;
     if constexpr (!std::is_same_v<Out, float>) {
       want = std::clamp(want, real_value(std::numeric_limits<Out>::min(), options.output),
                         real_value(std::numeric_limits<Out>::max(), options.output));
