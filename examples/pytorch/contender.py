@@ -62,7 +62,7 @@ def share_in_layers(name: str) -> float:
     torch.set_num_threads(1)
     batch = network.timed_batch[:1]
     network.run(batch)
-    with torch.profiler.profile() as profile:
+    with torch.autograd.profiler.profile() as profile:
         for _ in range(3):
             with torch.profiler.record_function("network"):
                 network.run(batch)
@@ -73,6 +73,6 @@ def share_in_layers(name: str) -> float:
             if event.name.startswith(LAYER_OPERATORS) or event.name in LAYER_OPERATORS_EXACTLY
         )
         / run.cpu_time_total
-        for run in profile.events()
+        for run in profile.function_events
         if run.name == "network"
     )
