@@ -106,6 +106,14 @@ struct Geometry {
   Triple before{}, after{}, extra{};
 };
 
+std::ostream& operator<<(std::ostream& out, const Geometry& g) {
+  return out << g.batch << " images, " << g.groups << " groups of " << g.group_inputs << " to "
+             << g.group_outputs << (g.transposed ? ", transposed" : "")
+             << ", {image, kernel, stride, dilation, pads} "
+             << testing::PrintToString(
+                    std::array{g.image, g.kernel, g.stride, g.dilation, g.before, g.after});
+}
+
 template <class In, class Out>
 void check_random_layer(Random& random) {
   const Geometry geometry(random);
@@ -141,9 +149,7 @@ void check_random_layer(Random& random) {
     layer.run_with_residual(input, size, in_place ? output : added, output, id, threads);
   });
   ASSERT_TRUE(matches(output.to_vector(), sums, weights, options, residual))
-      << geometry.groups << " groups of " << geometry.group_inputs << " to "
-      << geometry.group_outputs << (geometry.transposed ? ", transposed" : "") << ", kernel "
-      << testing::PrintToString(options.kernel) << ", residual of " << residual.size();
+      << geometry << ", residual of " << residual.size() << (in_place ? " in place" : "");
 }
 
 using ConvLayer = EachTarget;
@@ -152,7 +158,7 @@ BRISKGEMM_FOR_EACH_TARGET(ConvLayer);
 TEST_P(ConvLayer, MatchesTheOracle) {
   Random random;
   for_each_static_class([&]<class In, class Out>(In, Out) {
-    for (int trial = 0; trial < 40 && !HasFailure(); ++trial) check_random_layer<In, Out>(random);
+    for (int trial = 0; trial < 100 && !HasFailure(); ++trial) check_random_layer<In, Out>(random);
   });
 }
 
