@@ -14,6 +14,7 @@ BRISKGEMM_FOR_EACH_TARGET(Convolution);
 
 // Float output shows an error of 1 in a sum, which bytes mostly round away.
 constexpr StageCase kExact = {.kind = Stage::kFloat};
+constexpr StageCase kUnfused = {.kind = Stage::kFloat, .wrapped = true};
 
 Axis random_axis(Random& random, int most_input, bool transposed) {
   while (true) {
@@ -73,6 +74,7 @@ void check_random_layers(int rounds, const std::function<Channels(Random&)>& dra
     conv.stage = random_stage(random, door == Door::kIm2Col ? Stage::kDoNothing : Stage::kBytes);
     conv.stage.wrapped =
         door == Door::kIm2Col && conv.stage.kind != Stage::kDoNothing && random.one_in(3);
+    if (random.one_in(8)) conv.stage = kUnfused;
     conv.guard = random.one_in(3) ? Guard::kBefore : Guard::kBehind;
     if (random.one_in(8)) conv.blocking = fbgemm::BlockingFactors{3, 32, 16, 4, 7, 32, 32};
     ASSERT_TRUE(is_right(conv_trial(conv), {random.pick({1, 1, 2, 3, 7})})) << "round " << round;
@@ -192,6 +194,42 @@ TEST_P(Convolution, LayersOfSeveralBlocks) {
   }
 }
 
+// Images of several blocks each way, so that blocks, lines and thread shares all cut across each
+// other. Few channels keep the oracle quick.
+TEST_P(Convolution, RandomLargeImages) {
+  Random random;
+  for (int round = 0; round < 14; ++round) {
+    ConvCase conv = {.batch = random.between(1, 2), .transposed = random.one_in(5)};
+    do {
+      conv.groups = random.pick({1, 1, random.between(2, 9), random.between(10, 300)});
+      conv.in_channels = conv.groups * random.pick({1, 1, 2, 3, 4, 8, 16, 70});
+      conv.out_channels = random.one_in(2) ? conv.in_channels : conv.groups * random.between(1, 5);
+      conv.axes.resize(random.pick({1, 2, 2, 2, 3}));
+      for (Axis& axis : conv.axes) {
+        axis = random_axis(random, random.pick({10, 100, 3000}), conv.transposed);
+      }
+    } while (cost(conv) > 25'000'000 || cost(conv) < 8'000'000);
+    conv.stage = random.one_in(4) ? kUnfused : random_stage(random, Stage::kBytes);
+    ASSERT_TRUE(is_right(conv_trial(conv), {random.pick({1, 1, 2, 5})}));
+  }
+}
+
+// Here a window holds only the pixels that taps read, and isn't filled from left to right.
+TEST_P(Convolution, GapsBetweenTheTaps) {
+  for (const Channels channels :
+       {Channels{1, 3, 5}, {19, 1, 1}, {39, 1, 3}, {5, 2, 2}, {3, 9, 4}}) {
+    for (const Axis width : {Axis{9, 2, 2, 2, 2, 3}, {20, 2, 3}, {4, 3, 1, 9, 9, 9}}) {
+      ASSERT_TRUE(is_right(conv_trial({2,
+                                       channels.groups * channels.inputs,
+                                       channels.groups * channels.outputs,
+                                       channels.groups,
+                                       {same(5), width},
+                                       false,
+                                       kExact})));
+    }
+  }
+}
+
 // Scratch that grew with the reach of the kernel, or with the padding, would be gigabytes here.
 TEST_P(Convolution, VastDilationsStridesAndPads) {
   const Axis dilated = {5, 3, 1, 100000, 100000, 100000};
@@ -296,6 +334,40 @@ TEST_P(Convolution, EachElementBelongsToOneThreadId) {
 TEST_P(Convolution, ThreadsAtOnceShareTheWeights) {
   for (const auto& kinds : {every_conv_kind(), every_other_conv_door()}) {
     for (const ConvCase& conv : kinds) ASSERT_TRUE(is_right(conv_trial(conv), {4, true}));
+  }
+}
+
+TEST_P(Convolution, ANextStageSeesEachResultOnce) {
+  for (const ConvCase& conv : every_conv_kind()) {
+    if (conv.axes.size() != 2) continue;
+    const auto t = conv_trial(conv);
+    std::vector<u8> copy(t->c.span());
+    i64 seen = 0;
+    UserStage<u8, u8> next = {[&](u8* out, u8* in, const fbgemm::block_type_t& block, int ld, int) {
+      EXPECT_TRUE(out == t->c.data<u8>() && in == out && ld == conv.out_channels);
+      EXPECT_EQ(t->sums.group_of(block.col_start),
+                t->sums.group_of(block.col_start + block.col_size - 1));
+      for (int i = block.row_start; i < block.row_start + block.row_size; ++i) {
+        std::copy_n(out + i * ld + block.col_start, block.col_size,
+                    &copy[i * ld + block.col_start]);
+        seen += block.col_size;
+      }
+    }};
+    const StageData& data = t->stage;
+    fbgemm::ReQuantizeOutput<false, Granularity::OUT_CHANNEL, i32, u8, i32, decltype(next)> stage(
+        next, data.multipliers.data(), data.spec.c_zero_point, data.spec.a_zero_point,
+        data.b_zero_points.data(), nullptr, data.col_offsets(), data.bias<i32>(), data.columns,
+        data.groups);
+    fbgemm::PackWeightsForConv<2> packed(conv_params<2>(conv), t->weights.data());
+    t->c.reset();
+    for (int id = 0; id < 3; ++id) {
+      fbgemm::fbgemmConv(conv_params<2>(conv), t->input.data(), packed, t->c.data<u8>(),
+                         t->c_buffer.data(), stage, id, 3);
+    }
+    ASSERT_TRUE(t->c.is_right()) << t->describe();
+    EXPECT_EQ(seen, t->c.span()) << t->describe();
+    EXPECT_TRUE(std::equal(copy.begin(), copy.end(), t->c.data<u8>())) << t->describe();
+    EXPECT_EQ(stage.getRowOffsets(), nullptr);
   }
 }
 

@@ -107,6 +107,7 @@ TEST_F(Heap, AnyAllocationOfAFirstCallMayFail) {
     for (i64 call = 0; reached && !HasFailure(); call += 1 + call / 24) {
       SCOPED_TRACE(testing::Message() << "allocation " << call << " of " << trial->describe());
       in_child([&] {
+        close(STDERR_FILENO);  // cpuinfo logs each of its failures.
         expect_survives(trial, [&](bool starved) {
           reached = heap.calls > call;
           heap.calls = 0;

@@ -5,6 +5,11 @@
 namespace briskgemm::test {
 namespace {
 
+// fbgemmConv needs a requantizer, so here `wrapped` means this, and applies to its base alone.
+struct Subclass : fbgemm::ReQuantizeForFloat<false, Granularity::OUT_CHANNEL> {
+  using Base = ReQuantizeForFloat;
+};
+
 // The input pixel that `tap` of output `pixel` reads, or -1 for padding.
 i64 source_pixel(const ConvCase& conv, i64 pixel, int tap) {
   i64 source = 0;
@@ -111,10 +116,16 @@ ConvTrial::PackedShare ConvTrial::pack_for_conv() const {
   const auto packed = std::make_shared<fbgemm::PackWeightsForConv<D>>(conv_params<D>(dummy),
                                                                       weights.data(), blocking());
   return [this, packed, params = conv_params<D>(spec)](int thread_id, int num_threads) {
-    stage.with_requantizer(nullptr, [&]<class Last>(Last& last) {
+    const auto call = [&]<class Last>(Last& last) {
       fbgemm::fbgemmConv<Last, D, i32>(params, input.data(), *packed,
                                        c.data<typename Last::outType>(), c_buffer.data(), last,
                                        thread_id, num_threads, blocking());
+    };
+    stage.with_requantizer(nullptr, [&]<class Last>(Last& last) {
+      if constexpr (std::is_same_v<Last, Subclass::Base>) {
+        if (Subclass subclass = {last}; spec.stage.wrapped) return call(subclass);
+      }
+      call(last);
     });
   };
 }

@@ -1,6 +1,7 @@
 // Seeded test data. <random>'s distributions differ between standard libraries; this doesn't.
 #pragma once
 
+#include <gtest/gtest.h>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -12,7 +13,9 @@ namespace briskgemm::test {
 
 class Random {
  public:
-  explicit Random(std::uint64_t seed = 1) : state_(seed) {}
+  // The same values in every run, unless --gtest_random_seed asks for others.
+  Random() : Random(1 + GTEST_FLAG_GET(random_seed)) {}
+  explicit Random(std::uint64_t seed) : state_(seed) {}
 
   // SplitMix64.
   std::uint64_t bits() {
