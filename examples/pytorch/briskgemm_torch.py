@@ -153,7 +153,7 @@ class ConvSwapper:
         graph = self.model.graph
         for node in list(graph.nodes):
             module = self.module(node)
-            if isinstance(module, nn.Conv2d) and module.padding_mode == "zeros":
+            if isinstance(module, nn.Conv2d) and pads_with_zeros(module):
                 self.swap_conv(node, module)
             elif type(module) is nn.MaxPool2d and node.args[0] in self.source:
                 self.source[node] = self.source[node.args[0]]
@@ -163,6 +163,11 @@ class ConvSwapper:
                     user.replace_input_with(node, graph.call_method("dequantize", (node,)))
         self.model.delete_all_unused_submodules()
         self.model.recompile()
+
+
+def pads_with_zeros(conv: nn.Conv2d) -> bool:
+    """By stated amounts. Any other convolution stays in floats."""
+    return conv.padding_mode == "zeros" and not isinstance(conv.padding, str)
 
 
 def sole_user(node: fx.Node) -> fx.Node | None:
