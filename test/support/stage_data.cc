@@ -14,8 +14,9 @@ constexpr std::array kGranularities = {Granularity::TENSOR, Granularity::GROUP,
                                        Granularity::OUT_CHANNEL};
 
 // Where the tests spend their time; sanitizers have nothing to find here.
-[[gnu::noinline, gnu::no_sanitize("address", "thread", "undefined")]] i64 dot(const u8* a,
-                                                                              const i8* b, int n) {
+__attribute__((noinline, no_sanitize("address", "thread", "undefined"))) i64 dot(const u8* a,
+                                                                                 const i8* b,
+                                                                                 int n) {
   i64 sum = 0;
   for (int i = 0; i < n; ++i) sum += i64{a[i]} * b[i];
   return sum;
