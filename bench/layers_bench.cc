@@ -1,8 +1,9 @@
-// The cost of a call through the layers, beside the same work through fbgemmPacked.
+// The cost of a call through the layers, beside the same work through FBGEMM's interface.
 #include <benchmark/benchmark.h>
 #include <cstdint>
 #include <vector>
 
+#include "briskgemm/conv.h"
 #include "briskgemm/linear.h"
 #include "fbgemm/Fbgemm.h"
 #include "fbgemm/QuantUtils.h"
@@ -113,6 +114,43 @@ void dynamic_fbgemm(benchmark::State& state) {
   });
 }
 
+// A 3 x 3 convolution of 16 channels, so small that the call itself shows.
+constexpr int kSide = 4;
+constexpr int kChannels = 16;
+
+void conv_layer(benchmark::State& state) {
+  const briskgemm::Conv layer({.in_channels = kChannels,
+                               .out_channels = kChannels,
+                               .kernel = {3, 3},
+                               .padding = {1, 1},
+                               .input = {0.01F, 3},
+                               .output = {100, 5}},
+                              pattern<float>(kChannels, 9 * kChannels));
+  const auto input = pattern<uint8_t>(kSide * kSide, kChannels);
+  auto output = input;
+  for ([[maybe_unused]] const auto iteration : state) layer.run(input, {kSide, kSide}, output);
+}
+
+void conv_fbgemm(benchmark::State& state) {
+  const auto shape = [] {
+    return fbgemm::conv_param_t<>(1, kChannels, kChannels, {kSide, kSide}, 1, {3, 3}, {1, 1},
+                                  {1, 1, 1, 1});
+  };
+  fbgemm::PackWeightsForConv<> weights(shape(), pattern<int8_t>(kChannels, 9 * kChannels).data());
+  const std::vector<float> scales(kChannels, 1e-4F);
+  const std::vector<int32_t> zeros(kChannels);
+  const auto input = pattern<uint8_t>(kSide * kSide, kChannels);
+  auto output = input;
+  std::vector<int32_t> sums(output.size());
+  for ([[maybe_unused]] const auto iteration : state) {
+    fbgemm::DoNothing<> last;
+    fbgemm::ReQuantizeOutput<false, kPerChannel, float> stage(
+        last, scales.data(), 5, 3, zeros.data(), nullptr, zeros.data(), scales.data(), kChannels, 1,
+        scales.data());
+    fbgemm::fbgemmConv(shape(), input.data(), weights, output.data(), sums.data(), stage, 0, 1);
+  }
+}
+
 // Mostly the checksum.
 void view(benchmark::State& state) {
   const auto bytes = Linear({2048, 2048}, pattern<float>(2048, 2048)).save();
@@ -131,6 +169,8 @@ BENCHMARK_CAPTURE(float_layer, int8, WeightType::kInt8, Activation{})->Apply(sha
 BENCHMARK(dynamic_fbgemm)->Apply(shapes);
 BENCHMARK_CAPTURE(float_layer, int8_gelu, WeightType::kInt8, Activation::gelu())->Apply(shapes);
 BENCHMARK_CAPTURE(float_layer, fp16, WeightType::kFloat16, Activation{})->Apply(shapes);
+BENCHMARK(conv_layer);
+BENCHMARK(conv_fbgemm);
 BENCHMARK(view);
 
 }  // namespace

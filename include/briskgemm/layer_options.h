@@ -54,7 +54,7 @@ class Dims {
   explicit Dims(Span<const int> values);
 
   int size() const { return size_; }
-  int operator[](int dimension) const { return values_[dimension]; }
+  int operator[](int dimension) const { return begin()[dimension]; }
   const int* begin() const { return values_.data(); }
   const int* end() const { return values_.data() + size_; }
 

@@ -59,7 +59,7 @@ LayerSpec verified_spec(const char* where, LayerClass type, Span<const u8> bytes
   spec.check(where);
   const std::string saved = class_name({spec.is_conv(), spec.input_type(), spec.output_type()});
   if (saved != class_name(type)) {
-    fail(where, ": the bytes hold a ", saved.c_str(), ", not a ", class_name(type));
+    fail(where, ": the bytes hold a ", saved, ", not a ", class_name(type));
   }
   const i64 needed = ImageLayout(spec).end;
   if (size != needed) fail(where, ": there are ", size, " bytes, but the layer needs ", needed);
