@@ -77,6 +77,7 @@ namespace {
 class Heap : public testing::Test {
   void SetUp() override {
     if (!kHeapIsWatched) GTEST_SKIP() << "malloc can be replaced only in glibc, unsanitized";
+    if (emulated()) GTEST_SKIP() << "the emulator ignores RLIMIT_AS, and its own memory grows";
   }
 };
 
@@ -120,7 +121,6 @@ TEST_F(Heap, AnyAllocationOfAFirstCallMayFail) {
 }
 
 TEST_F(Heap, TheAddressSpaceMayRunOut) {
-  if (emulated()) GTEST_SKIP() << "the emulator ignores RLIMIT_AS";
   for (const TrialPtr& trial : every_entry_point()) {
     if (trial->describe().starts_with("groupwise")) continue;  // This trial maps memory itself.
     SCOPED_TRACE(trial->describe());
@@ -209,7 +209,6 @@ i64 resident_bytes() {
 }
 
 TEST_F(Heap, MemoryIsBoundedOverThousandsOfShapes) {
-  if (emulated()) GTEST_SKIP() << "the emulator's own memory grows";
   in_child([] {
     EXPECT_TRUE(all_are_right(every_entry_point()));
     const i64 before = resident_bytes();

@@ -9,6 +9,12 @@
 namespace briskgemm::test {
 namespace {
 
+class LargeOffsets : public testing::Test {
+  void SetUp() override {
+    if (emulated()) GTEST_SKIP() << "the emulator spends time and memory on each page it maps";
+  }
+};
+
 void expect_right_on_each_target(const TrialPtr& trial) {
   on_each_target([&] {
     EXPECT_TRUE(is_right(trial));
@@ -16,7 +22,7 @@ void expect_right_on_each_target(const TrialPtr& trial) {
   });
 }
 
-TEST(LargeOffsets, InInt8Gemm) {
+TEST_F(LargeOffsets, InInt8Gemm) {
   in_child([] {
     // Many rows a little apart, and a few so far apart that one register tile spans it all.
     for (const auto& [rows, gap] : {std::pair{300, 1 << 24}, {7, 1 << 30}}) {
@@ -42,7 +48,7 @@ TEST(LargeOffsets, InInt8Gemm) {
   });
 }
 
-TEST(LargeOffsets, InTheImagesOfAConvolution) {
+TEST_F(LargeOffsets, InTheImagesOfAConvolution) {
   in_child([] {
     const Axis sparse = same(20000, 3, 4999);
     const Axis dilated = {20000, 3, 9000, 1, 1, 9000};
@@ -63,7 +69,7 @@ TEST(LargeOffsets, InTheImagesOfAConvolution) {
 // Dense operands have no gaps, so these run only the last of many ids.
 constexpr int kIds = 1 << 14;
 
-TEST(LargeOffsets, InFloatGemm) {
+TEST_F(LargeOffsets, InFloatGemm) {
   in_child([] {
     constexpr int kSize = 32;
     constexpr int kRows = 40'000'000;
@@ -83,7 +89,7 @@ TEST(LargeOffsets, InFloatGemm) {
   });
 }
 
-TEST(LargeOffsets, InTheOutputOfAConvolution) {
+TEST_F(LargeOffsets, InTheOutputOfAConvolution) {
   in_child([] {
     for (const int groups : {1, 8, 32}) {
       for (const bool transposed : {false, true}) {

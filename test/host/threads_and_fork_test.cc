@@ -23,6 +23,16 @@ TEST(CallingThreads, MakeTheirFirstCallsAtOnce) {
   }
 }
 
+// ThreadSanitizer sees the portable kernels' stores, though not those of generated code.
+TEST(CallingThreads, ShareWeightsAndOneOutput) {
+  in_child([] {
+    const std::vector<TrialPtr> trials = every_entry_point();
+    on_each_target([&] {
+      for (const TrialPtr& trial : trials) EXPECT_TRUE(is_right(trial, {3, true}));
+    });
+  });
+}
+
 TEST(CallingThreads, ForceTargetsWhileOthersMultiply) {
   in_child([] {
     const std::vector<TrialPtr> trials = every_entry_point();
