@@ -1,32 +1,50 @@
 #include "fbgemm/detail/buffer.h"
 
 #include <sys/mman.h>
-#include <cstring>
+#include <algorithm>
 #include <new>
 
 #include "base/numbers.h"
 
 namespace briskgemm::detail {
+namespace {
 
-// Aligns by hand inside a plain allocation, whose address is kept just below the data: aligned
-// allocations of changing sizes fragment glibc's heap.
+constexpr i64 kHugePage = 2 << 20;
+// A last huge page is worth what it wastes if it is this full.
+constexpr i64 kFullEnough = kHugePage * 3 / 4;
+
+// Lies just below the data.
+struct Allocation {
+  void* start;
+  i64 mapped_bytes;  // 0 on the heap.
+};
+
+}  // namespace
+
+// Aligns by hand, since aligned allocations of changing sizes fragment glibc's heap. Large buffers
+// are mapped afresh, since heap pages that were in use before stay small.
 Buffer allocate_buffer(i64 bytes) {
-  constexpr i64 kHugePage = 2 << 20;
-  const bool huge = bytes >= kHugePage;
-  const i64 alignment = huge ? kHugePage : 64;
-  auto* block = static_cast<u8*>(::operator new(bytes + alignment));
-  u8* data = block + (alignment - reinterpret_cast<std::uintptr_t>(block) % alignment);
-  std::memcpy(data - sizeof block, &block, sizeof block);
+  const i64 huge_bytes = (bytes + kHugePage - kFullEnough) / kHugePage * kHugePage;
+  const i64 alignment = huge_bytes > 0 ? kHugePage : 64;
+  const i64 size = std::max(bytes, huge_bytes) + alignment + i64{sizeof(Allocation)};
+  Allocation allocation{nullptr, huge_bytes > 0 ? size : 0};
+  allocation.start = huge_bytes > 0 ? mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                                           MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                                    : ::operator new(size);
+  if (allocation.start == MAP_FAILED) throw std::bad_alloc();
+  u8* data = static_cast<u8*>(allocation.start) + sizeof(Allocation);
+  data += -reinterpret_cast<std::uintptr_t>(data) % alignment;
 #ifdef MADV_HUGEPAGE
-  if (huge) madvise(data, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  if (huge_bytes > 0) madvise(data, huge_bytes, MADV_HUGEPAGE);
 #endif
+  new (data - sizeof(Allocation)) Allocation(allocation);
   return Buffer(data);
 }
 
 void FreeBuffer::operator()(u8* data) const {
-  u8* block = nullptr;
-  std::memcpy(&block, data - sizeof block, sizeof block);
-  ::operator delete(block);
+  const Allocation allocation = *reinterpret_cast<const Allocation*>(data - sizeof(Allocation));
+  if (allocation.mapped_bytes == 0) return ::operator delete(allocation.start);
+  munmap(allocation.start, allocation.mapped_bytes);
 }
 
 }  // namespace briskgemm::detail

@@ -81,6 +81,44 @@ enum class Reading : u8 {
   kShared,         // All columns of a row read the same step.
   kOwnLane,        // Column j reads 4 * j bytes further on. A run is one step.
   kOwnLaneSummed,  // The same, and the sum of the bytes under Tap::mask replaces row_terms[i].
+  // The rest are for generated kernels only.
+  //
+  // For up to four columns. A step is a whole vector of A, and each column is a panel of plain
+  // bytes. A last, partial step reads the run's last vector, and its weights are placed to match.
+  kAlongDepth,
+  // A tap is an image line, a_rows are offsets along it, and kernel columns
+  // are run_bytes apart; outside [0, line_bytes) they read padding. Column j reads byte j of a
+  // pixel in four lines, or the bytes of its group in one.
+  kSlidingRows,
+  kSlidingGroups,
+};
+
+[[gnu::always_inline]] constexpr bool slides(Reading reading) {
+  return reading >= Reading::kSlidingRows;
+}
+
+[[gnu::always_inline]] constexpr bool has_runs(Reading reading) {
+  return reading == Reading::kShared || reading == Reading::kAlongDepth;
+}
+
+// How far into A each column moves.
+[[gnu::always_inline]] constexpr int a_column_bytes(Reading reading) {
+  return has_runs(reading) ? 0 : slides(reading) ? 1 : kStepDepth;
+}
+
+inline constexpr int kMostSlidingColumns = 15;
+inline constexpr int kMostSlidingStride = 3;
+// Vector registers that a sliding tile leaves for arranging its input.
+inline constexpr int kSlidingRegisters = 8;
+
+// How a kernel brings in a B that is too large to wait in L1.
+enum class Fetch : u8 {
+  kPlain,
+  // For a single tile of rows. Block n takes panels n, n + blocks, n + 2 * blocks and so on, so
+  // that each is one long stream for the hardware prefetcher.
+  kStreams,
+  // The first tiles of a block prefetch the next block, and every tile its own part of C.
+  kAhead,
 };
 
 enum class Bias : u8 { kNone, kAdded, kScaled };
@@ -103,8 +141,7 @@ struct KernelKey {
   // Nonzero if the last vector has fewer columns than lanes: that count, or with masks just 1.
   u8 ragged : 4 = 0;
   u8 short_tiles : 1 = 0;  // Tiles of `rows` - 1 rows follow the tall ones.
-  Reading reading : 2 = Reading::kShared;
-  u8 streams : 1 = 0;  // B is likely to come from beyond the core's own caches.
+  Reading reading : 3 = Reading::kShared;
 
   Output output : 2 = Output::kInt32;
   Bias bias : 2 = Bias::kNone;  // Of a byte output.
@@ -117,7 +154,15 @@ struct KernelKey {
   u8 row_terms : 1 = 0;
   u8 row_scales : 1 = 0;
   u8 residual : 1 = 0;
-  u32 unused : 27 = 0;
+  Fetch fetch : 2 = Fetch::kPlain;
+  u8 unused_bit : 1 = 0;
+
+  // Of a sliding kernel.
+  u8 kernel_columns : 4 = 0;
+  u8 stride : 4 = 0;  // In kernel columns.
+  // Rows: the kernel's rows % 4, plus 4 if it has four or more. Groups: the steps in a group.
+  u8 line_shape = 0;
+  u8 unused = 0;
 
   bool operator==(const KernelKey&) const = default;
 };
@@ -125,6 +170,10 @@ static_assert(sizeof(KernelKey) == sizeof(u64));
 
 [[gnu::always_inline]] constexpr int panel_columns(KernelKey key) {
   return key.wide_panels ? 2 * kPanelColumns : kPanelColumns;
+}
+
+[[gnu::always_inline]] constexpr int tile_panels(KernelKey key) {
+  return static_cast<int>(ceil_div(key.vectors * machine_of(key.target).lanes, panel_columns(key)));
 }
 
 [[gnu::always_inline]] constexpr bool reads_columns(KernelKey key) {
@@ -158,6 +207,8 @@ struct KernelArgs {
   // last four bytes and shifts them, so such a run must be longer than four bytes.
   alignas(16) i64 tail_shift;
 
+  i64 line_bytes;
+
   const u8* b;
   i64 panel_bytes;
   const ColumnPanel* columns;
@@ -176,7 +227,10 @@ struct KernelArgs {
   i64 tall_rows;  // Those in tiles of the key's full height.
   i64 row;        // The kernel's own counter.
 
+  i64 stream_panels;  // For Fetch::kStreams: `blocks` as it was.
+
   float beta;
+  u32 padding_bytes;
   float min, max;
   float residual_scale;
   i32 residual_zero_point;

@@ -22,4 +22,10 @@ using u64 = std::uint64_t;
   return ceil_div(value, multiple) * multiple;
 }
 
+// to - from, for pointers into different objects.
+inline i64 address_difference(const void* to, const void* from) {
+  return static_cast<i64>(reinterpret_cast<std::uintptr_t>(to) -
+                          reinterpret_cast<std::uintptr_t>(from));
+}
+
 }  // namespace briskgemm

@@ -1,6 +1,8 @@
 #include "base/scratch.h"
 
+#include <pthread.h>
 #include <algorithm>
+#include <atomic>
 #include <new>
 
 namespace briskgemm {
@@ -14,35 +16,38 @@ struct Arena {
   i64 capacity = 0;
   i64 used = 0;
   i64 wanted = 0;  // The most that was ever borrowed at once.
-  bool closed = false;
 };
 thread_local constinit Arena arena;
 
-void release() {
+void release(void* /*value*/ = nullptr) {
   ::operator delete(arena.data, kAlignment);
   arena.data = nullptr;
   arena.capacity = 0;
 }
 
-struct ReleaseAtThreadExit {
-  ~ReleaseAtThreadExit() {
-    release();
-    arena.closed = true;
+// A key, because glibc aborts if it lacks the memory to register a thread_local's destructor.
+// Without a key, before it is made or after it is deleted, scratch comes from the heap.
+struct ThreadExit {
+  ThreadExit() : ready(pthread_key_create(&key, release) == 0) {}
+  ~ThreadExit() {
+    if (ready.exchange(false)) pthread_key_delete(key);  // The library may be unloaded.
   }
-};
+  pthread_key_t key;
+  std::atomic<bool> ready;
+} thread_exit;
 
 [[gnu::cold]] void grow() {
+  if (!thread_exit.ready || pthread_setspecific(thread_exit.key, &arena) != 0) return;
   release();
   arena.data = static_cast<u8*>(::operator new(arena.wanted, kAlignment));
   arena.capacity = arena.wanted;
-  thread_local const ReleaseAtThreadExit releaser;
 }
 
 }  // namespace
 
 Scratch::Scratch(i64 bytes) : bytes_((bytes + 63) & ~i64{63}) {
   // The arena can move only while nothing is borrowed; until then the heap takes the excess.
-  if (arena.used == 0 && arena.wanted > arena.capacity && !arena.closed) grow();
+  if (arena.used == 0 && arena.wanted > arena.capacity) grow();
   if (arena.used + bytes_ <= arena.capacity) [[likely]] {
     data_ = arena.data + arena.used;
   } else {

@@ -5,6 +5,7 @@
 
 #include "base/scratch.h"
 #include "conv/plan.h"
+#include "conv/slide.h"
 #include "fbgemm/detail/int8_gemm.h"
 #include "gemm/lower_epilogue.h"
 #include "gemm/tiling.h"
@@ -17,6 +18,39 @@ using detail::Int8Conv;
 // Panels whose constants are prepared at once, and whose sums may wait for an unfused stage.
 constexpr i64 kMostPanels = detail::kDefaultBlockColumns / kPanelColumns, kMostHeldPanels = 16;
 
+// The taps of other passes read padding here, which gives each column a constant.
+void add_missing_taps(const Int8Conv& conv, const Pass& pass, Range columns, ColumnPanel* panels) {
+  const PassLayout& layout = pass.layout;
+  const u32 missing = conv.shape.depth() - layout.rows() * layout.columns() * layout.channels;
+  for (i64 j = 0; j < columns.size(); ++j) {
+    ColumnPanel& panel = panels[j / kPanelColumns];
+    u32 sum = 0;
+    std::memcpy(&sum, pass.weights->missing_sums + (columns.begin + j) * sizeof sum, sizeof sum);
+    if (conv.to.epilogue.b_zero_points != nullptr) sum -= missing * panel.factor[j % kPanelColumns];
+    i32& start = panel.start[j % kPanelColumns];
+    start = static_cast<i32>(start + conv.padding * sum);
+  }
+}
+
+ColumnFacts prepare_panels(const Int8Conv& conv, const Pass& pass, Target target, Range panels,
+                           ColumnPanel* to) {
+  const Int8Shape& matrix = pass.weights->matrix.shape;
+  ColumnFacts facts;
+  for (i64 panel = panels.begin, end = 0; panel < panels.end; panel = end) {
+    // Groups of whole panels have no gaps between them.
+    end = matrix.columns % kPanelColumns == 0
+              ? panels.end
+              : std::min(panels.end, round_up(panel + 1, group_panels(matrix)));
+    const Range columns{first_column(matrix, panel), first_column(matrix, end)};
+    ColumnPanel* const constants = to + (panel - panels.begin);
+    const ColumnFacts part =
+        prepare_columns(conv.to.epilogue, target, columns.begin, columns.size(), constants);
+    facts = {facts.any_factor || part.any_factor, facts.may_overflow || part.may_overflow};
+    if (conv.shape.transposed) add_missing_taps(conv, pass, columns, constants);
+  }
+  return facts;
+}
+
 // The offsets of a box's pixels, line by line.
 struct PixelTable {
   i64* a;
@@ -25,7 +59,8 @@ struct PixelTable {
 
 class ExecutePass {
  public:
-  ExecutePass(const Int8Conv& conv, const Pass& pass, const Share& share)
+  ExecutePass(const Int8Conv& conv, const Pass& pass, const Share& share, KernelKey key,
+              const KernelArgs& args)
       : conv_(conv),
         to_(conv.to),
         pass_(pass),
@@ -33,9 +68,10 @@ class ExecutePass {
         matrix_(pass.weights->matrix),
         share_(share),
         group_panels_(group_panels(matrix_.shape)),
-        constants_(share.panels.size() * i64{sizeof(ColumnPanel)}),
-        key_{.target = selected_target()},
-        plan_(plan_conv(conv, pass, key_.target, share, prepare_epilogue())),
+        constants_(args.columns),
+        key_(key),
+        args_(args),
+        plan_(plan_conv(conv, pass, key, share)),
         window_(conv, pass, key_.target, plan_.dot, plan_.box, plan_.columns, plan_.channels),
         c_pitch_(to_.ldc * output_bytes(to_.epilogue.output)) {}
 
@@ -56,11 +92,13 @@ class ExecutePass {
     if (to_.c == nullptr) fill_rows(sums_rows_, pixels, sums_pitch_);
 
     key_.dot = plan_.dot;
+    if (layout_.own_lanes)
+      key_.reading = key_.row_terms ? Reading::kOwnLaneSummed : Reading::kOwnLane;
     set_run(args_, i64{layout_.run_taps} * layout_.channels, !window_.in_place());
     args_.run_bytes *= window_.element_bytes();
     args_.taps = taps.get<Tap>();
     args_.taps_end = args_.taps + window_.tap_count();
-    args_.panel_bytes = panel_bytes(matrix_.shape);
+
     args_.row_terms = row_sums_;
 
     const Range mine = share_.rows;
@@ -83,45 +121,10 @@ class ExecutePass {
   }
 
  private:
-  i64 column_of(i64 panel) const {
-    return panel / group_panels_ * matrix_.shape.columns + panel % group_panels_ * kPanelColumns;
-  }
+  i64 column_of(i64 panel) const { return first_column(matrix_.shape, panel); }
 
-  ColumnPanel* constants_of(i64 panel) const {
-    return constants_.get<ColumnPanel>() + (panel - share_.panels.begin);
-  }
-
-  // Returns whether the kernels need row sums.
-  bool prepare_epilogue() {
-    ColumnFacts facts;
-    for (i64 panel = share_.panels.begin, end = 0; panel < share_.panels.end; panel = end) {
-      // Groups of whole panels have no gaps between them.
-      end = matrix_.shape.columns % kPanelColumns == 0
-                ? share_.panels.end
-                : std::min(share_.panels.end, (panel / group_panels_ + 1) * group_panels_);
-      const Range columns{column_of(panel), column_of(end)};
-      const ColumnFacts part = prepare_columns(to_.epilogue, key_.target, columns.begin,
-                                               columns.size(), constants_of(panel));
-      facts = {facts.any_factor || part.any_factor, facts.may_overflow || part.may_overflow};
-      if (conv_.shape.transposed) add_missing_taps(columns, constants_of(panel));
-    }
-    lower_epilogue(to_.epilogue, facts, to_.c, key_, args_);
-    if (layout_.own_lanes)
-      key_.reading = key_.row_terms ? Reading::kOwnLaneSummed : Reading::kOwnLane;
-    return key_.row_terms;
-  }
-
-  // The taps of other passes read padding here, which gives each column a constant.
-  void add_missing_taps(Range columns, ColumnPanel* panels) const {
-    const u32 missing = conv_.shape.depth() - layout_.rows() * layout_.columns() * layout_.channels;
-    for (i64 j = 0; j < columns.size(); ++j) {
-      ColumnPanel& panel = panels[j / kPanelColumns];
-      u32 sum = 0;
-      std::memcpy(&sum, pass_.weights->missing_sums + (columns.begin + j) * sizeof sum, sizeof sum);
-      if (to_.epilogue.b_zero_points != nullptr) sum -= missing * panel.factor[j % kPanelColumns];
-      i32& start = panel.start[j % kPanelColumns];
-      start = static_cast<i32>(start + conv_.padding * sum);
-    }
+  const ColumnPanel* constants_of(i64 panel) const {
+    return constants_ + (panel - share_.panels.begin);
   }
 
   void fill_table(const PixelTable& table, i64 width) const {
@@ -193,10 +196,11 @@ class ExecutePass {
     const u8* const a = args_.a;
     u8* const c = args_.c;
     const bool whole = panels.begin % group_panels_ == 0 && panels.end % group_panels_ == 0;
-    if (whole && !key_.row_terms && outputs <= tile_columns(key_, rows)) {
+    if (whole && panels.size() > group_panels_ && !key_.row_terms &&
+        outputs <= tile_columns(key_, rows)) {
       args_.a_block_bytes = group_bytes;
-      return run_blocks(key_, args_, rows, panels.size() / group_panels_,
-                        static_cast<int>(outputs));
+      return plan_launch(key_, rows, panels.size() / group_panels_, static_cast<int>(outputs))
+          .run(args_);
     }
     for (i64 panel = panels.begin, end = 0, group = 0; panel < panels.end; panel = end, ++group) {
       end = std::min(panels.end, (panel / group_panels_ + 1) * group_panels_);
@@ -238,9 +242,9 @@ class ExecutePass {
   const Int8Weights& matrix_;
   const Share share_;
   const i64 group_panels_;
-  const Scratch constants_;
+  const ColumnPanel* const constants_;
   KernelKey key_;
-  KernelArgs args_{};
+  KernelArgs args_;
   const ConvPlan plan_;
   Window window_;
   const i64 c_pitch_;
@@ -249,6 +253,25 @@ class ExecutePass {
   i64 sums_pitch_ = 0;
   i32* row_sums_ = nullptr;
 };
+
+void execute_share(const Int8Conv& conv, const Pass& pass, const Share& share) {
+  const Int8Weights& matrix = pass.weights->matrix;
+  const Scratch constants(share.panels.size() * i64{sizeof(ColumnPanel)});
+  KernelKey key{.target = selected_target()};
+  KernelArgs args{};
+  const ColumnFacts facts =
+      prepare_panels(conv, pass, key.target, share.panels, constants.get<ColumnPanel>());
+  lower_epilogue(conv.to.epilogue, facts, conv.to.c, key, args);
+  key.dot = choose_conv_dot(conv, pass, key.target, share.rows);
+  args.b = panel_at(matrix, share.panels.begin);
+  args.panel_bytes = panel_bytes(matrix.shape);
+  args.columns = constants.get<ColumnPanel>();
+
+  const Range columns{first_column(matrix.shape, share.panels.begin),
+                      first_column(matrix.shape, share.panels.end)};
+  if (can_slide(conv, pass, key) && slide(conv, pass, share.rows, columns, key, args)) return;
+  ExecutePass(conv, pass, share, key, args).run();
+}
 
 }  // namespace
 
@@ -261,7 +284,7 @@ void execute_pass(const Int8Conv& conv, const Pass& pass, int thread_id, int num
   if (share.empty()) return;
   const i64 most = conv.to.c != nullptr ? kMostPanels : kMostHeldPanels;
   for (i64 panel = share.panels.begin; panel < share.panels.end; panel += most) {
-    ExecutePass(conv, pass, {share.rows, {panel, std::min(panel + most, share.panels.end)}}).run();
+    execute_share(conv, pass, {share.rows, {panel, std::min(panel + most, share.panels.end)}});
   }
 }
 

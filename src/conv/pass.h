@@ -10,6 +10,11 @@ inline constexpr int kAxes = 4;
 inline constexpr int kWidth = 3;
 using Box = std::array<i64, kAxes>;
 
+// In place of an offset into the image.
+inline constexpr i64 kOutside = -1;
+
+inline i64 add_offsets(i64 a, i64 b) { return a == kOutside || b == kOutside ? kOutside : a + b; }
+
 struct PassAxis {
   i64 inputs;
   i64 outputs;
@@ -21,6 +26,9 @@ struct PassAxis {
   i64 output_pitch = 0;  // In pixels.
 
   i64 source(i64 output, i64 tap) const { return origin + output * stride + tap * dilation; }
+  i64 offset_of(i64 position) const {
+    return position >= 0 && position < inputs ? position * input_pitch : kOutside;
+  }
   bool is_padded() const { return origin < 0 || source(outputs - 1, taps - 1) >= inputs; }
 };
 
@@ -29,6 +37,17 @@ struct Pass {
   const PassWeights* weights;
   std::array<PassAxis, kAxes> axes;
   i64 first_output;  // A pixel.
+
+  // Calls visit(offset in an image) for the input line of each kernel row of an output line.
+  template <class Visit>
+  void each_line(i64 t, i64 y, Visit visit) const {
+    const PassAxis &time = axes[1], &height = axes[2];
+    for (i64 t_tap = 0; t_tap < time.taps; ++t_tap) {
+      const i64 plane = time.offset_of(time.source(t, t_tap));
+      for (i64 tap = 0; tap < height.taps; ++tap)
+        visit(add_offsets(plane, height.offset_of(height.source(y, tap))));
+    }
+  }
 
   i64 pixels() const {
     return axes[0].outputs * axes[1].outputs * axes[2].outputs * axes[3].outputs;

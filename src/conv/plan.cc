@@ -32,23 +32,6 @@ ByteRuns input_stretch(const detail::Int8Conv& conv, const Pass& pass, Range pix
   return {static_cast<const u8*>(conv.input) + begin, 1, bound(pixels.end - 1, true) - begin, 0};
 }
 
-Dot conv_dot(const detail::Int8Conv& conv, const Pass& pass, Target target, const Share& share,
-             bool needs_row_sums) {
-  const Timer timer(&TimeBreakdown::packing);
-  const PassLayout& layout = pass.layout;
-  const bool one_run = !layout.own_lanes && layout.rows() * layout.columns() == layout.run_taps;
-  const Dot dot =
-      choose_dot(target, pass.weights->matrix.safe, one_run ? layout.steps() : 0, [&](u8 enough) {
-        if (conv.signed_input) return u8{255};
-        const u8 largest =
-            simd_ops<ByteOps>(target).largest(input_stretch(conv, pass, share.rows), enough);
-        return std::max(largest, static_cast<u8>(conv.padding));
-      });
-  const i64 uses = i64{layout.columns()} * conv.shape.out_channels / conv.shape.groups;
-  const bool can_widen = !layout.own_lanes && layout.channels % kStepDepth == 0 && !needs_row_sums;
-  return can_widen && widens_first(dot, share.rows.size(), uses) ? Dot::kWidened : dot;
-}
-
 void plan_strips(const ConvShape& shape, const PassLayout& layout, i64 columns, ConvPlan& plan) {
   const i64 outputs = shape.out_channels / shape.groups;
   i64 groups = 1;
@@ -69,17 +52,34 @@ void plan_strips(const ConvShape& shape, const PassLayout& layout, i64 columns, 
 
 }  // namespace
 
-ConvPlan plan_conv(const detail::Int8Conv& conv, const Pass& pass, Target target,
-                   const Share& share, bool needs_row_sums) {
-  ConvPlan plan{conv_dot(conv, pass, target, share, needs_row_sums), {1, 1, 1, 1}, 0, 0};
+Dot choose_conv_dot(const detail::Int8Conv& conv, const Pass& pass, Target target, Range pixels) {
+  const Timer timer(&TimeBreakdown::packing);
   const PassLayout& layout = pass.layout;
+  const bool one_run = !layout.own_lanes && layout.rows() * layout.columns() == layout.run_taps;
+  return choose_dot(
+      target, pass.weights->matrix.safe, one_run ? layout.steps() : 0, [&](u8 enough) {
+        if (conv.signed_input) return u8{255};
+        const u8 largest =
+            simd_ops<ByteOps>(target).largest(input_stretch(conv, pass, pixels), enough);
+        return std::max(largest, static_cast<u8>(conv.padding));
+      });
+}
+
+ConvPlan plan_conv(const detail::Int8Conv& conv, const Pass& pass, KernelKey key,
+                   const Share& share) {
+  const PassLayout& layout = pass.layout;
+  const Target target = key.target;
+  ConvPlan plan{key.dot, {1, 1, 1, 1}, 0, 0};
+  const i64 uses = i64{layout.columns()} * conv.shape.out_channels / conv.shape.groups;
+  const bool can_widen = !layout.own_lanes && layout.channels % kStepDepth == 0 && !key.row_terms;
+  if (can_widen && widens_first(key.dot, share.rows.size(), uses)) plan.dot = Dot::kWidened;
   plan_strips(conv.shape, layout,
               std::min<i64>(share.panels.size() * kPanelColumns, conv.shape.out_channels), plan);
 
   // Narrow groups do too little with each byte to hide its coming from L2.
   const bool light = layout.own_lanes ||
                      (conv.shape.groups > 1 && conv.shape.out_channels <= 32 * conv.shape.groups);
-  const i64 budget = light ? cache_sizes().l1_bytes * 2 / 3 : cache_sizes().l2_bytes * 2 / 5;
+  const i64 budget = light ? cache_sizes().l1_bytes / 2 : cache_sizes().l2_bytes * 2 / 5;
   const auto fits = [&](const Box& box) {
     const i64 pixels = box[0] * box[1] * box[2] * box[3];
     // A full tile is worth having at any size.

@@ -15,8 +15,11 @@ struct ConvPlan {
   i64 channels;
 };
 
+// The cheapest dot that is exact on all that `pixels` read.
+Dot choose_conv_dot(const detail::Int8Conv& conv, const Pass& pass, Target target, Range pixels);
+
 // For one thread's share of the pass's pixels and panels.
-ConvPlan plan_conv(const detail::Int8Conv& conv, const Pass& pass, Target target,
-                   const Share& share, bool needs_row_sums);
+ConvPlan plan_conv(const detail::Int8Conv& conv, const Pass& pass, KernelKey key,
+                   const Share& share);
 
 }  // namespace briskgemm

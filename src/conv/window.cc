@@ -9,19 +9,12 @@
 namespace briskgemm {
 namespace {
 
-constexpr i64 kOutside = -1;
 // Kernels and vector loops may go this far past the last pixel.
 constexpr i64 kSlack = 128;
 
 i64 span(const PassAxis& axis, i64 outputs) {
   return (outputs - 1) * axis.stride + (axis.taps - 1) * axis.dilation + 1;
 }
-
-i64 input_offset(const PassAxis& axis, i64 position) {
-  return position >= 0 && position < axis.inputs ? position * axis.input_pitch : kOutside;
-}
-
-i64 add_offsets(i64 a, i64 b) { return a == kOutside || b == kOutside ? kOutside : a + b; }
 
 }  // namespace
 
@@ -44,7 +37,11 @@ Window::Window(const detail::Int8Conv& conv, const Pass& pass, Target target, Do
   step_pitch_ = most_channels;
   if (layout_.stepping != Stepping::kChannels) {
     // Few channels are better interleaved a line at a time than aligned a pixel at a time.
-    const bool flat = spreads_ || (whole_pixels && most_channels < 64);
+    // Interleaving writes whole panels, so that works only where pixels are written in order.
+    const PassAxis& width = pass.axes[kWidth];
+    const bool in_order =
+        layout_.stepping != Stepping::kRows || box[kWidth] * width.taps >= span(width, box[kWidth]);
+    const bool flat = in_order && (spreads_ || (whole_pixels && most_channels < 64));
     step_pitch_ = kStepDepth * (flat ? most_channels : round_up(most_channels, kPanelColumns));
   }
   copy_pitch_ = layout_.stepping == Stepping::kRows ? step_pitch_ : most_channels;
@@ -130,9 +127,9 @@ i64 Window::slots_for(int axis, i64 outputs) const {
 
 i64 Window::slot_offset(int axis, i64 first, i64 slot) const {
   const PassAxis& along = pass_.axes[axis];
-  return input_offset(along, axes_[axis].gathered
-                                 ? along.source(first + slot / along.taps, slot % along.taps)
-                                 : along.source(first, 0) + slot);
+  return along.offset_of(axes_[axis].gathered
+                             ? along.source(first + slot / along.taps, slot % along.taps)
+                             : along.source(first, 0) + slot);
 }
 
 // Calls write(offset in an input line, pixels, their pitch, to, its pitch) for the pixels inside
@@ -187,29 +184,26 @@ void Window::copy_lines(const u8* image, const Box& first, const Box& size,
 
 void Window::interleave_lines(const u8* image, const Box& first, const Box& size,
                               const Line& line) const {
-  const PassAxis &batch = pass_.axes[0], &time = pass_.axes[1], &height = pass_.axes[2];
   u8* to = copy_.data;
-  const auto interleave_rows = [&](i64 n, i64 t, i64 y) {
-    for (i64 row = 0, t_tap = 0, y_tap = 0; row < layout_.rows(); row += kStepDepth) {
-      i64 sources[kStepDepth];
-      for (i64& source : sources) {
-        source = t_tap == time.taps ? kOutside
-                                    : add_offsets(input_offset(time, time.source(t, t_tap)),
-                                                  input_offset(height, height.source(y, y_tap)));
-        if (t_tap < time.taps && ++y_tap == height.taps) y_tap = 0, ++t_tap;
+  const auto interleave = [&](const u8* const(&lines)[kStepDepth]) {
+    write_line(to, line, [&](i64 offset, const ByteRuns& runs, u8* out, i64 pitch) {
+      FourRuns four{{}, {}, runs.count, runs.width};
+      for (int i = 0; i < kStepDepth; ++i) {
+        four.data[i] = lines[i] != nullptr ? lines[i] + offset : padding_line_.data;
+        four.pitch[i] = lines[i] != nullptr ? runs.pitch : 0;
       }
-      write_line(to, line, [&](i64 offset, const ByteRuns& runs, u8* out, i64 pitch) {
-        FourRuns four{{}, {}, runs.count, runs.width};
-        for (int i = 0; i < kStepDepth; ++i) {
-          const bool inside = sources[i] != kOutside;
-          four.data[i] =
-              inside ? image + n * batch.input_pitch + sources[i] + offset : padding_line_.data;
-          four.pitch[i] = inside ? runs.pitch : 0;
-        }
-        ops_.interleave(four, out, pitch);
-      });
-      to += axes_[kWidth].count * copy_pitch_;
-    }
+      ops_.interleave(four, out, pitch);
+    });
+    to += axes_[kWidth].count * copy_pitch_;
+  };
+  const auto interleave_rows = [&](i64 n, i64 t, i64 y) {
+    const u8* lines[kStepDepth] = {};
+    int row = 0;
+    pass_.each_line(t, y, [&](i64 offset) {
+      lines[row % kStepDepth] =
+          offset != kOutside ? image + n * pass_.axes[0].input_pitch + offset : nullptr;
+      if (++row % kStepDepth == 0 || row == layout_.rows()) interleave(lines);
+    });
   };
   for (i64 n = first[0]; n < first[0] + size[0]; ++n) {
     for (i64 t = first[1]; t < first[1] + size[1]; ++t) {

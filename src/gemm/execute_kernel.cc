@@ -7,6 +7,7 @@
 #include "fbgemm/detail/arguments.h"
 #include "gemm/dot_choice.h"
 #include "gemm/lower_epilogue.h"
+#include "gemm/narrow.h"
 #include "gemm/plan.h"
 #include "pack/activations.h"
 #include "pack/int8_weights.h"
@@ -184,6 +185,9 @@ class ExecuteKernel {
       args_.partial = sums_;
       args_.c = last ? results : sums_;
       args_.c_rows = last && to_.c != nullptr ? c_rows_ : sums_rows_;
+      if (depth == depth_ && suits_narrow(key, a.count, columns, depth) &&
+          run_narrow(key, args_, a.count, static_cast<int>(columns), depth))
+        return;
       run_tiles(key, args_, a.count, columns, plan_.tile);
       k += depth;
     } while (k < depth_);

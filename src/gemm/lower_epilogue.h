@@ -29,8 +29,7 @@ inline void lower_activation(const Epilogue& epilogue, const void* c, KernelKey&
   key.output = epilogue.output;
   if (epilogue.residual != nullptr) {
     key.residual = true;
-    args.residual_offset = static_cast<i64>(reinterpret_cast<std::uintptr_t>(epilogue.residual) -
-                                            reinterpret_cast<std::uintptr_t>(c));
+    args.residual_offset = address_difference(epilogue.residual, c);
     args.residual_scale = epilogue.residual_scale;
     args.residual_zero_point = epilogue.residual_zero_point;
   }

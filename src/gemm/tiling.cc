@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/timer.h"
 #include "jit/kernel_cache.h"
 
 namespace briskgemm {
@@ -32,19 +31,61 @@ constexpr auto kRowsThatFit = [] {
   return table;
 }();
 
-}  // namespace
-
 int most_tile_rows(KernelKey key, int vectors) {
   const int registers = machine_of(key.target).registers;
   if (key.reading == Reading::kOwnLaneSummed) {
     return std::min(kMostTileRows, (registers - kSpareRegisters) / (2 * vectors));
   }
+  if (slides(key.reading))
+    return std::min(kMostTileRows, (registers - kSlidingRegisters) / vectors);
   return kRowsThatFit[registers / 32][key.dot != Dot::kVnni && !is_float(key.dot)][vectors];
 }
 
+// Moves `args` on, as a kernel would.
+void skip_panels(KernelKey key, KernelArgs& args, i64 panels) {
+  const i64 columns = panels * panel_columns(key);
+  args.b += panels * args.panel_bytes;
+  args.c += columns * output_bytes(key.output);
+  if (key.partial) args.partial += columns * i64{sizeof(i32)};
+  if (reads_columns(key)) args.columns += columns / kPanelColumns;
+}
+
+// Covers all but a few columns, and returns how many are left.
+i64 run_streams(KernelKey key, KernelArgs& args, i64 rows, i64 columns, int width) {
+  // Fewer streams are faster, as long as the tile has enough sums in flight.
+  const int panels = std::min(width / panel_columns(key), rows <= 2 && !is_float(key.dot) ? 2 : 4);
+  const i64 blocks = columns / (panels * panel_columns(key));
+  if (panels < 2 || blocks < 2) return columns;
+  key.fetch = Fetch::kStreams;
+  Launch launch = plan_launch(key, rows, blocks, panels * panel_columns(key));
+  launch.block_columns = panel_columns(key);
+  KernelArgs streamed = args;
+  streamed.stream_panels = blocks;
+  streamed.a_block_bytes = 0;
+  launch.run(streamed);
+  skip_panels(key, args, blocks * panels);
+  return columns - blocks * panels * panel_columns(key);
+}
+
+// A kernel moves on by whole panels, so each half of a wide one is a call of its own.
+void run_half_panels(KernelKey key, KernelArgs& args, i64 rows, i64 columns, TileLimits limits) {
+  const u8* const panels = args.b;
+  const ColumnPanel* const constants = args.columns;
+  for (i64 half = 0; half * kPanelColumns < columns; ++half) {
+    args.b =
+        panels + half / 2 * args.panel_bytes + half % 2 * kPanelColumns * weight_bytes(key.dot);
+    if (reads_columns(key)) args.columns = constants + half;
+    plan_tiles(key, rows, std::min<i64>(kPanelColumns, columns - half * kPanelColumns), limits)
+        .run(args);
+  }
+}
+
+}  // namespace
+
 int tile_columns(KernelKey key, i64 rows, TileLimits limits) {
   const Machine& machine = machine_of(key.target);
-  int vectors = machine.registers / 8;
+  // Converting weights competes with multiplying, so those tiles are tall and narrow.
+  int vectors = key.dot > Dot::kFloat32 && machine.lanes == 16 ? 2 : machine.registers / 8;
   // A tile that holds every row reads B only once.
   if (rows <= kMostTileRows && key.reading == Reading::kShared) {
     for (const int wide : {8, 4, 3}) {
@@ -58,49 +99,53 @@ int tile_columns(KernelKey key, i64 rows, TileLimits limits) {
   return std::min(vectors * machine.lanes, limits.columns);
 }
 
-void run_blocks(KernelKey key, KernelArgs& args, i64 rows, i64 blocks, int block_columns,
-                TileLimits limits) {
-  const Timer timer(&TimeBreakdown::kernel);
+Launch plan_launch(KernelKey key, i64 rows, i64 blocks, int block_columns, TileLimits limits) {
+  if (blocks == 0) return {nullptr, key, 0, 0, 0, block_columns};
   const Machine& machine = machine_of(key.target);
-  const int vectors = (block_columns + machine.lanes - 1) >> std::countr_zero<u32>(machine.lanes);
+  const int vectors =
+      key.reading == Reading::kAlongDepth
+          ? block_columns
+          : (block_columns + machine.lanes - 1) >> std::countr_zero<u32>(machine.lanes);
   const int ragged = block_columns & (machine.lanes - 1);
   key.vectors = vectors;
   key.ragged = machine.evex ? std::min(ragged, 1) : ragged;
 
   // As few tiles as possible, with heights that differ by at most one.
   const int most_rows = std::min(most_tile_rows(key, vectors), limits.rows);
-  args.rows = args.tall_rows = rows;
+  i64 tall_rows = rows;
   key.rows = rows;
   if (rows > most_rows) {
     const u32 tiles = (static_cast<u32>(rows) + most_rows - 1) / most_rows;
     const u32 height = (static_cast<u32>(rows) + tiles - 1) / tiles;
     key.rows = height;
-    args.tall_rows = (rows - i64{tiles} * (height - 1)) * height;
-    key.short_tiles = args.tall_rows < rows;
+    tall_rows = (rows - i64{tiles} * (height - 1)) * height;
+    key.short_tiles = tall_rows < rows;
   }
-  args.blocks = blocks;
-  args.block_columns = block_columns;
-  find_kernel(key)(&args, key);
+  return {find_kernel(key), key, rows, tall_rows, blocks, block_columns};
+}
+
+Tiling plan_tiles(KernelKey key, i64 rows, i64 columns, TileLimits limits) {
+  const int width = tile_columns(key, rows, limits);
+  const u32 blocks = static_cast<u32>(columns) / width;
+  const int rest = static_cast<int>(columns - i64{blocks} * width);
+  return {plan_launch(key, rows, blocks, width, limits),
+          plan_launch(key, rows, rest > 0 ? 1 : 0, rest, limits)};
 }
 
 void run_tiles(KernelKey key, KernelArgs& args, i64 rows, i64 columns, TileLimits limits) {
-  const int width = tile_columns(key, rows, limits);
-  args.a_block_bytes = key.reading == Reading::kShared ? 0 : width * kStepDepth;
-  if (width < panel_columns(key)) {
-    // A kernel moves on by whole panels, so each half of a wide one is a call of its own.
-    const u8* const panels = args.b;
-    for (i64 column = 0; column < columns; column += width) {
-      args.b = panels + column / panel_columns(key) * args.panel_bytes +
-               column % panel_columns(key) * weight_bytes(key.dot);
-      run_blocks(key, args, rows, 1, static_cast<int>(std::min<i64>(width, columns - column)),
-                 limits);
-    }
-    return;
+  // Below this, B is likely to be in L1 already.
+  constexpr i64 kLargeBytes = 40 << 10;
+  if (key.reading == Reading::kShared &&
+      (key.wide_panels || args.panel_bytes * columns > kLargeBytes * kPanelColumns)) {
+    const int width = tile_columns(key, rows, limits);
+    const bool large = args.panel_bytes * columns > kLargeBytes * panel_columns(key);
+    const int vectors = width / machine_of(key.target).lanes;
+    const bool one_tile = rows <= std::min(most_tile_rows(key, vectors), limits.rows);
+    if (large && one_tile) columns = run_streams(key, args, rows, columns, width);
+    if (large && !one_tile && width <= 4 * kPanelColumns) key.fetch = Fetch::kAhead;
+    if (width < panel_columns(key)) return run_half_panels(key, args, rows, columns, limits);
   }
-  const u32 blocks = static_cast<u32>(columns) / width;
-  const int rest = static_cast<int>(columns - i64{blocks} * width);
-  if (blocks > 0) run_blocks(key, args, rows, blocks, width, limits);
-  if (rest > 0) run_blocks(key, args, rows, 1, rest, limits);
+  plan_tiles(key, rows, columns, limits).run(args);
 }
 
 }  // namespace briskgemm

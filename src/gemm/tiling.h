@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/kernel.h"
+#include "base/timer.h"
 
 namespace briskgemm {
 
@@ -10,19 +11,47 @@ struct TileLimits {
   int columns = kMostTileVectors * 16;
 };
 
-// The most rows that the registers allow a tile of `vectors`; 0 if they allow none.
-int most_tile_rows(KernelKey key, int vectors);
+// One call of a kernel: `blocks` blocks, each one tile wide.
+struct Launch {
+  Kernel kernel;
+  KernelKey key;
+  i64 rows;
+  i64 tall_rows;
+  i64 blocks;
+  i64 block_columns;
+
+  void run(KernelArgs& args) const {
+    const Timer timer(&TimeBreakdown::kernel);
+    args.rows = rows;
+    args.tall_rows = tall_rows;
+    args.blocks = blocks;
+    args.block_columns = block_columns;
+    kernel(&args, key);
+  }
+};
+
+// Each block starts on a new panel, and KernelArgs::a_block_bytes further into A.
+Launch plan_launch(KernelKey key, i64 rows, i64 blocks, int block_columns, TileLimits limits = {});
 
 // The width, in columns, of the tiles for a block of `rows`. A whole number of 16-column panels.
 int tile_columns(KernelKey key, i64 rows, TileLimits limits = {});
 
-// Runs kernels over `rows` x `columns`. Fills in the tile's fields of `key` and `args`.
-void run_tiles(KernelKey key, KernelArgs& args, i64 rows, i64 columns, TileLimits limits = {});
+// Tiles of full width, then one that is narrower. A launch without blocks is not run.
+struct Tiling {
+  Launch wide;
+  Launch rest;
 
-// The same for `blocks` blocks of one tile's width or less, each of which starts on a new panel and
-// KernelArgs::a_block_bytes further into A.
-void run_blocks(KernelKey key, KernelArgs& args, i64 rows, i64 blocks, int block_columns,
-                TileLimits limits = {});
+  void run(KernelArgs& args) const {
+    args.a_block_bytes = wide.block_columns * a_column_bytes(wide.key.reading);
+    if (wide.blocks > 0) wide.run(args);
+    if (rest.blocks > 0) rest.run(args);
+  }
+};
+
+Tiling plan_tiles(KernelKey key, i64 rows, i64 columns, TileLimits limits = {});
+
+// Runs kernels over `rows` x `columns`, and decides how they go through B.
+void run_tiles(KernelKey key, KernelArgs& args, i64 rows, i64 columns, TileLimits limits = {});
 
 // rows[i] = i * pitch.
 inline void fill_rows(i64* rows, i64 count, i64 pitch) {

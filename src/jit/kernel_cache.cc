@@ -61,6 +61,8 @@ Kernel find_kernel(KernelKey key) {
   return entry != nullptr ? entry->kernel : insert(bucket, key);
 }
 
+bool generates_code() { return !code_refused.load(std::memory_order_relaxed); }
+
 ActivePath active_path() {
   const Target target = selected_target();
   // Only mapping a kernel shows whether the host allows it.

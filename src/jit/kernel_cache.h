@@ -8,4 +8,7 @@ namespace briskgemm {
 // Takes no lock, so it is safe across fork.
 Kernel find_kernel(KernelKey key);
 
+// False once the host has refused to map a kernel.
+bool generates_code();
+
 }  // namespace briskgemm

@@ -21,6 +21,10 @@ inline const u8* panel_at(const Int8Weights& weights, i64 panel) {
   return reinterpret_cast<const u8*>(weights.panels) + panel * panel_bytes(weights.shape);
 }
 
+inline i64 first_column(const Int8Shape& shape, i64 panel) {
+  return panel / group_panels(shape) * shape.columns + panel % group_panels(shape) * kPanelColumns;
+}
+
 // Throws if a sum of `depth` products could overflow.
 void check_depth(const char* where, i64 depth);
 

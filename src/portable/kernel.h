@@ -4,8 +4,8 @@
 
 namespace briskgemm {
 
-// A kernel in plain C++ that takes any key. The wider builds serve hosts that refuse executable
-// memory.
+// A kernel in plain C++ that takes any key that is not for generated kernels only. The wider builds
+// serve hosts that refuse executable memory.
 struct PortableKernel {
   Kernel run;
 

@@ -219,6 +219,8 @@ void tiles(Tile& tile) {
 }
 
 void run_kernel(KernelArgs* args, KernelKey key) {
+  // The order of the panels is only a matter of speed.
+  if (key.fetch == Fetch::kStreams) args->blocks *= tile_panels(key);
   const int columns = static_cast<int>(args->block_columns);
   for (; args->blocks > 0; --args->blocks) {
     for (int column = 0; column < columns; column += kPanelColumns) {
@@ -226,7 +228,7 @@ void run_kernel(KernelArgs* args, KernelKey key) {
       tiles<kTileRows>(tile);
       tiles<1>(tile);
     }
-    args->a += args->a_block_bytes;
+    if (args->taps != args->taps_end) args->a += args->a_block_bytes;
     args->b += ceil_div(columns, panel_columns(key)) * args->panel_bytes;
     args->c += columns * output_bytes(key.output);
     if (key.partial) args->partial += columns * sizeof(i32);

@@ -9,6 +9,8 @@ constexpr u32 kOneInEachWord = 0x00010001;
 constexpr u32 kLowByteOfEachWord = 0x00ff00ff;
 // Two multipliers with a latency of four cycles need this many independent sums.
 constexpr int kSumsInFlight = 8;
+// From memory, 4 x 3072 x 768 takes 79 us unaided, 68 at 1 KiB, 64 at 2 KiB and 72 at 4 KiB.
+constexpr int kStreamLeadBytes = 2048;
 
 int burst_steps(Dot dot) {
   if (dot < Dot::kBurst2 || dot > Dot::kBurst8) return 0;
@@ -28,9 +30,10 @@ DotStep::DotStep(const Tile& tile)
                 ? std::clamp(kSumsInFlight / tile.size(), 1, 4)
                 : 1),
       unroll_(burst_ != 0 ? burst_ : std::clamp(2 * kSumsInFlight / tile.size(), 1, 4)),
-      b_step_bytes_(panel_columns(key_) * weight_bytes(key_.dot)),
+      b_step_bytes_(along_depth() ? e_.vector_bytes()
+                                  : panel_columns(key_) * weight_bytes(key_.dot)),
       holds_ones_(
-          key_.dot == Dot::kPairs && key_.reading != Reading::kOwnLaneSummed &&
+          key_.dot == Dot::kPairs && key_.reading <= Reading::kOwnLane &&
           tile.size() + 3 +
                   (key_.reading == Reading::kShared ? std::min(tile.rows, tile.vectors) : 1) <=
               e_.machine.registers) {}
@@ -48,6 +51,7 @@ void DotStep::begin() {
   const int sets = key_.reading == Reading::kOwnLaneSummed ? 2 : sets_;
   tile_.each([&](const Vec& sum, int row, int vector) {
     if (burst_ != 0) e_.vmovups(spilled(row, vector), sum);
+    if (along_depth()) e_.zero(sum);
     for (int set = 1; set < sets; ++set) e_.zero(tile_.sum(row, vector, set));
   });
   if (holds_ones_) e_.vmovups(e_.vec(tile_.size()), e_.constant(kOneInEachWord));
@@ -58,12 +62,40 @@ void DotStep::end() {
     if (burst_ != 0) e_.vmovups(sum, spilled(row, vector));
     for (int set = 1; set < sets_; ++set) e_.vpaddd(sum, sum, tile_.sum(row, vector, set));
   });
+  if (along_depth()) e_.mov(kWeights, BRISKGEMM_ARG(columns));
+  for (int row = 0; along_depth() && row < tile_.rows; ++row) add_across_lanes(row);
+}
+
+// Leaves the total of column j, with its start, in lane j of the row's first accumulator.
+void DotStep::add_across_lanes(int row) {
+  const auto sum = [&](int vector) { return tile_.sum(row, std::min(vector, tile_.vectors - 1)); };
+  const Vec total = sum(0), spare = tile_.spare(0);
+  for (int vector = 0; vector < tile_.vectors; vector += 2) {
+    e_.vpunpckhdq(spare, sum(vector), sum(vector + 1));
+    e_.vpunpckldq(sum(vector), sum(vector), sum(vector + 1));
+    e_.vpaddd(sum(vector), sum(vector), spare);
+  }
+  const Vec others = tile_.vectors > 2 ? sum(2) : total;
+  e_.vpunpckhqdq(spare, total, others);
+  e_.vpunpcklqdq(total, total, others);
+  e_.vpaddd(total, total, spare);
+  for (int bytes = e_.vector_bytes() / 2; bytes >= 16; bytes /= 2) {
+    const Vec low = Emitter::part(total, bytes);
+    e_.extract(spare, Emitter::part(total, 2 * bytes), bytes, bytes);
+    e_.vpaddd(low, low, Emitter::part(spare, bytes));
+  }
+  e_.vpaddd(total.xmm(), total.xmm(), ptr(kWeights, offsetof(ColumnPanel, start)));
 }
 
 void DotStep::steps(int count) {
-  for (int index = 0; index < count; ++index) step({index, 0, false});
+  for (int index = 0; index < count; ++index) {
+    step({index, 0, false});
+    for (int line = 0; key_.fetch == Fetch::kAhead && line < b_step_bytes_; line += 64) {
+      e_.prefetcht1(ptr(kWeights, ahead_register(key_), 0, index * b_step_bytes_ + line));
+    }
+  }
   close_steps(count);
-  if (key_.reading == Reading::kShared) e_.add(kDepth, count * a_step_bytes());
+  if (has_runs(key_.reading)) e_.add(kDepth, count * a_step_bytes());
 }
 
 void DotStep::tail_step() {
@@ -90,7 +122,7 @@ void DotStep::step(Place place) {
   };
   const int rows = tile_.rows, vectors = tile_.vectors;
   for (; place.half < (widens(key_.dot) ? 2 : 1); ++place.half) {
-    if (key_.reading != Reading::kShared) {
+    if (!has_runs(key_.reading)) {
       const bool sums = key_.reading == Reading::kOwnLaneSummed && place.half == 0;
       if (sums) e_.vbroadcastss(held(1), ptr(kTap, offsetof(Tap, mask)));
       for (int vector = 0; vector < vectors; ++vector) {
@@ -98,7 +130,7 @@ void DotStep::step(Place place) {
         for (int row = 0; row < rows; ++row) {
           e_.vmovups(streamed, ptr(kRows[row], kDepth, 0, vector * e_.vector_bytes()));
           if (sums) add_byte_products(tile_.sum(row, vector, 1), streamed, held(1));
-          if (widens(key_.dot)) pick_half(streamed, place.half);
+          if (widens(key_.dot)) pick_half(streamed, streamed, place.half);
           multiply(row, vector, streamed, held(0), place);
         }
       }
@@ -119,20 +151,37 @@ void DotStep::step(Place place) {
 }
 
 void DotStep::load_a(const Vec& to, int row, Place place) {
-  int offset = place.tail ? -4 : place.step * a_step_bytes();
+  int offset = (place.tail ? -1 : place.step) * a_step_bytes();
   if (key_.dot == Dot::kWidened) offset += 4 * place.half;
-  e_.vbroadcastss(to, ptr(kRows[row], kDepth, 0, offset));
-  if (place.tail) e_.vpsrld(to, to, ptr(kArgs, offsetof(KernelArgs, tail_shift), 16));
-  if (key_.dot == Dot::kWiden) pick_half(to, place.half);
+  const Mem from = ptr(kRows[row], kDepth, 0, offset);
+  along_depth() ? e_.vmovups(to, from) : e_.vbroadcastss(to, from);
+  if (place.tail && !along_depth())
+    e_.vpsrld(to, to, ptr(kArgs, offsetof(KernelArgs, tail_shift), 16));
+  if (key_.dot == Dot::kWiden) pick_half(to, to, place.half);
 }
 
 // Widens the even bytes of A, or the odd ones.
-void DotStep::pick_half(const Vec& a, int half) {
-  half == 0 ? e_.vandps(a, a, e_.constant(kLowByteOfEachWord)) : e_.vpsrlw(a, a, 8);
+void DotStep::pick_half(const Vec& to, const Vec& a, int half) {
+  half == 0 ? e_.vandps(to, a, e_.constant(kLowByteOfEachWord)) : e_.vpsrlw(to, a, 8);
+}
+
+void DotStep::multiply_each(const Vec& a, int vector, const std::vector<Use>& uses) {
+  if (!widens(key_.dot)) {
+    for (const Use& use : uses) multiply(use.row, vector, a, b_address(vector, use.step), {});
+    return;
+  }
+  for (int half = 0; half < 2; ++half) {
+    pick_half(tile_.spare(0), a, half);
+    for (const Use& use : uses) {
+      load_b(tile_.spare(1), vector, {use.step, half, false});
+      multiply(use.row, vector, tile_.spare(0), tile_.spare(1), {});
+    }
+  }
 }
 
 Mem DotStep::b_address(int vector, int step) const {
-  const int column = vector * e_.machine.lanes, width = panel_columns(key_);
+  const int width = panel_columns(key_),
+            column = vector * (along_depth() ? width : e_.machine.lanes);
   const int offset = step * b_step_bytes_ + column % width * weight_bytes(key_.dot);
   const auto panel = static_cast<u32>(column / width);
   if (panel == 0) return ptr(kWeights, offset);
@@ -143,6 +192,9 @@ Mem DotStep::b_address(int vector, int step) const {
 
 void DotStep::load_b(const Vec& to, int vector, Place place) {
   const Mem from = b_address(vector, place.step);
+  if (key_.fetch == Fetch::kStreams && from.offset() % 64 == 0 && place.half == 0) {
+    e_.prefetcht0(from.cloneAdjusted(kStreamLeadBytes));
+  }
   if (key_.dot == Dot::kFloat16) {
     e_.vcvtph2ps(to, from);
   } else if (key_.dot == Dot::kBfloat16) {
@@ -157,30 +209,30 @@ void DotStep::load_b(const Vec& to, int vector, Place place) {
   }
 }
 
-void DotStep::multiply(int row, int vector, const Vec& a, const Vec& b, Place place) {
+void DotStep::multiply(int row, int vector, const Vec& a, const Operand& b, Place place) {
   const Vec sum = tile_.sum(row, vector, place.step % sets_), product = tile_.spare(1);
   if (is_float(key_.dot)) {
-    e_.vfmadd231ps(sum, a, b);
+    e_.emit(reg::Inst::kIdVfmadd231ps, sum, a, b);
   } else if (widens(key_.dot)) {
-    e_.vpmaddwd(product, a, b);
+    e_.emit(reg::Inst::kIdVpmaddwd, product, a, b);
     e_.vpaddd(sum, sum, product);
   } else if (burst_ == 0) {
     add_byte_products(sum, a, b);
   } else if (place.step == 0) {
-    e_.vpmaddubsw(sum, a, b);
+    e_.emit(reg::Inst::kIdVpmaddubsw, sum, a, b);
   } else {
-    e_.vpmaddubsw(product, a, b);
+    e_.emit(reg::Inst::kIdVpmaddubsw, product, a, b);
     e_.vpaddw(sum, sum, product);
   }
 }
 
-void DotStep::add_byte_products(const Vec& sum, const Vec& a, const Vec& b) {
+void DotStep::add_byte_products(const Vec& sum, const Vec& a, const Operand& b) {
   if (key_.dot == Dot::kVnni) {
     if (!e_.machine.evex) e_.vex();  // asmjit would pick EVEX.
-    e_.vpdpbusd(sum, a, b);
+    e_.emit(reg::Inst::kIdVpdpbusd, sum, a, b);
   } else {
     const Vec product = tile_.spare(1);
-    e_.vpmaddubsw(product, a, b);
+    e_.emit(reg::Inst::kIdVpmaddubsw, product, a, b);
     widen_pairs(product);
     e_.vpaddd(sum, sum, product);
   }

@@ -23,7 +23,16 @@ class DotStep {
   void tail_step();
   void end();
 
-  int a_step_bytes() const { return key_.dot == Dot::kWidened ? 8 : 4; }
+  // Multiplies steps of A that the caller has arranged, and may change them. Uses spares 0 and 1.
+  struct Use {
+    int row;
+    int step;  // Of B, from kWeights on.
+  };
+  void multiply_each(const Vec& a, int vector, const std::vector<Use>& uses);
+
+  int a_step_bytes() const {
+    return along_depth() ? e_.vector_bytes() : key_.dot == Dot::kWidened ? 8 : 4;
+  }
 
  private:
   struct Place {
@@ -32,15 +41,17 @@ class DotStep {
     bool tail;
   };
 
+  bool along_depth() const { return key_.reading == Reading::kAlongDepth; }
   void step(Place place);
   void load_a(const Vec& to, int row, Place place);
-  void pick_half(const Vec& a, int half);
+  void pick_half(const Vec& to, const Vec& a, int half);
   void load_b(const Vec& to, int vector, Place place);
   Mem b_address(int vector, int step) const;
-  void multiply(int row, int vector, const Vec& a, const Vec& b, Place place);
-  void add_byte_products(const Vec& sum, const Vec& a, const Vec& b);
+  void multiply(int row, int vector, const Vec& a, const Operand& b, Place place);
+  void add_byte_products(const Vec& sum, const Vec& a, const Operand& b);
   void widen_pairs(const Vec& pairs);
   void close_steps(int count);
+  void add_across_lanes(int row);
   Mem spilled(int row, int vector) const;
 
   Tile tile_;

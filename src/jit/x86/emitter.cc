@@ -52,7 +52,14 @@ Mem Emitter::constant(u32 each_lane) {
   return constant(lanes);
 }
 
-void Emitter::place_constants() {
+Label Emitter::here() {
+  const Label label = newLabel();
+  bind(label);
+  return label;
+}
+
+void Emitter::finish() {
+  for (const auto& code : later_) code();
   align(asmjit::AlignMode::kData, 64);
   for (const Constant& known : constants_) {
     bind(known.label);

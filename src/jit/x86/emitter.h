@@ -5,6 +5,7 @@
 #include <asmjit/x86.h>
 #include <array>
 #include <cstddef>
+#include <functional>
 #include <vector>
 
 #include "base/kernel.h"
@@ -15,6 +16,7 @@ static_assert(ASMJIT_LIBRARY_VERSION >= 0x010900 && ASMJIT_LIBRARY_VERSION < 0x0
 namespace briskgemm::x86 {
 
 using asmjit::Label;
+using asmjit::Operand;
 using asmjit::x86::Gp;
 using asmjit::x86::KReg;
 using asmjit::x86::Mem;
@@ -41,7 +43,11 @@ class Emitter : public asmjit::x86::Assembler {
   Mem constant(const Lanes& lanes);
   Mem constant(u32 each_lane);
   Mem constant(float each_lane) { return constant(std::bit_cast<u32>(each_lane)); }
-  void place_constants();
+  Label here();
+  // For rare paths: runs `code` after the kernel's last instruction.
+  void later(std::function<void()> code) { later_.push_back(std::move(code)); }
+  // Emits those, and the constant pool.
+  void finish();
 
   void zero(const Vec& value) { vxorps(value.xmm(), value.xmm(), value.xmm()); }
   // Moves the `bytes` (8, 16 or 32) at `offset` in `from` to the start of `to`.
@@ -66,6 +72,7 @@ class Emitter : public asmjit::x86::Assembler {
     Label label;
   };
   std::vector<Constant> constants_;
+  std::vector<std::function<void()>> later_;
 };
 
 }  // namespace briskgemm::x86

@@ -15,7 +15,8 @@ class Epilogue {
       : tile_(tile), e_(tile.e), key_(tile.key), lanes_(e_.machine.lanes) {}
 
   void start() {
-    if (key_.starts) e_.mov(kColumns, BRISKGEMM_ARG(columns));
+    if (key_.fetch == Fetch::kAhead) prefetch_output();
+    if (key_.starts) load_columns_pointer();
     tile_.each([&](const Vec& sum, int row, int vector) {
       if (!key_.starts) return e_.zero(sum);
       row == 0 ? e_.vmovups(sum, column(offsetof(ColumnPanel, start), vector))
@@ -25,14 +26,8 @@ class Epilogue {
   }
 
   void finish() {
-    e_.mov(kRow, BRISKGEMM_ARG(row));
-    e_.mov(kColumns, BRISKGEMM_ARG(columns));
-    e_.mov(kPointer, BRISKGEMM_ARG(c_rows));
-    e_.mov(kOffset, BRISKGEMM_ARG(c));
-    for (int row = 0; row < tile_.rows; ++row) {
-      e_.mov(kRows[row], ptr(kPointer, kRow, 3, row * 8));
-      e_.add(kRows[row], kOffset);
-    }
+    load_columns_pointer();
+    load_output_rows();
     if (key_.row_terms) subtract_row_terms();
     if (key_.output != Output::kInt32) {
       if (!is_float(key_.dot)) scale();
@@ -43,6 +38,38 @@ class Epilogue {
   }
 
  private:
+  // `argument`, moved on to the tile's panel.
+  void load_pointer(const Gp& to, const Mem& argument, int column_bytes) {
+    if (tile_.panel == 0) return void(e_.mov(to, argument));
+    e_.imul(to, BRISKGEMM_ARG(stream_panels), tile_.panel * panel_columns(key_) * column_bytes);
+    e_.add(to, argument);
+  }
+
+  void load_columns_pointer() {
+    load_pointer(kColumns, BRISKGEMM_ARG(columns), sizeof(ColumnPanel) / kPanelColumns);
+  }
+
+  void load_output_rows() {
+    e_.mov(kRow, BRISKGEMM_ARG(row));
+    e_.mov(kPointer, BRISKGEMM_ARG(c_rows));
+    load_pointer(kOffset, BRISKGEMM_ARG(c), output_bytes(key_.output));
+    for (int row = 0; row < tile_.rows; ++row) {
+      e_.mov(kRows[row], ptr(kPointer, kRow, 3, row * 8));
+      e_.add(kRows[row], kOffset);
+    }
+  }
+
+  void prefetch_output() {
+    load_output_rows();
+    if (key_.residual) e_.mov(kOffset, BRISKGEMM_ARG(residual_offset));
+    for (int row = 0; row < tile_.rows; ++row) {
+      for (int line = 0; line < tile_.vectors * lanes_ * output_bytes(key_.output); line += 64) {
+        e_.prefetcht0(ptr(kRows[row], line));
+        if (key_.residual) e_.prefetcht0(ptr(kRows[row], kOffset, 0, line));
+      }
+    }
+  }
+
   Mem column(std::size_t field, int vector) const {
     const int first = vector * lanes_;
     return ptr(kColumns, static_cast<int>(first / kPanelColumns * sizeof(ColumnPanel) + field) +
@@ -69,9 +96,10 @@ class Epilogue {
 
   void add_partial_sums() {
     const Vec partial = tile_.spare(0);
-    e_.mov(kPointer, BRISKGEMM_ARG(row));
-    e_.imul(kPointer, BRISKGEMM_ARG(partial_row_bytes));
-    e_.add(kPointer, BRISKGEMM_ARG(partial));
+    load_pointer(kPointer, BRISKGEMM_ARG(partial), 4);
+    e_.mov(kRow, BRISKGEMM_ARG(row));
+    e_.imul(kRow, BRISKGEMM_ARG(partial_row_bytes));
+    e_.add(kPointer, kRow);
     if (is_float(key_.dot)) broadcast(2, BRISKGEMM_ARG(beta));
     tile_.each([&](const Vec& sum, int row, int vector) {
       if (row > 0 && vector == 0) e_.add(kPointer, BRISKGEMM_ARG(partial_row_bytes));
@@ -96,6 +124,8 @@ class Epilogue {
     const bool to_float = key_.output == Output::kFloat;
     const Vec scale = tile_.spare(0), bias = tile_.spare(1), bias_scale = tile_.spare(2);
     if (key_.row_scales) e_.mov(kPointer, BRISKGEMM_ARG(row_scales));
+    // An fma adds just as well, and leaves the adders to the conversions.
+    if (key_.bias == Bias::kAdded) e_.vmovups(bias_scale, e_.constant(1.0F));
     for (int vector = 0; vector < tile_.vectors; ++vector) {
       e_.vmovups(scale, column(offsetof(ColumnPanel, scale), vector));
       if (to_float || key_.bias != Bias::kNone) {
@@ -108,8 +138,7 @@ class Epilogue {
         const Vec sum = tile_.sum(row, vector);
         e_.vcvtdq2ps(sum, sum);
         if (key_.row_scales) e_.vmulps(sum, sum, broadcast(3, ptr(kPointer, kRow, 2, row * 4)));
-        if (key_.bias == Bias::kAdded) e_.vaddps(sum, sum, bias);
-        if (key_.bias == Bias::kScaled) e_.vfmadd231ps(sum, bias, bias_scale);
+        if (key_.bias != Bias::kNone) e_.vfmadd231ps(sum, bias, bias_scale);
         to_float ? e_.vfmadd213ps(sum, scale, bias) : e_.vmulps(sum, sum, scale);
       }
     }
@@ -192,7 +221,8 @@ class Epilogue {
       for (int vector = 0; vector < tile_.vectors; vector += kPacked) {
         const int vectors = std::min(kPacked, tile_.vectors - vector);
         const Vec packed = tile_.sum(row, vector);
-        pack(static_cast<int>(packed.id()), rows * vectors);
+        pack(rows * vectors,
+             [&](int i) { return tile_.sum(row + i / vectors, vector + i % vectors); });
         for (int i = rows - 1; i >= 0; --i) {
           const Vec piece = tile_.sum(row + i, vector);
           if (i > 0) e_.extract(piece, packed, i * vectors * lanes_, vectors * lanes_);
@@ -203,8 +233,9 @@ class Epilogue {
   }
 
   // Packs `count` registers of int32 into the first of them, as finished bytes.
-  void pack(int first, int count) {
-    const auto input = [&](int i) { return e_.vec(first + std::min(i, count - 1)); };
+  template <class Sum>
+  void pack(int count, Sum sum) {
+    const auto input = [&](int i) { return sum(std::min(i, count - 1)); };
     const Vec low = input(0), high = count > 2 ? input(2) : low, zero_point = tile_.spare(1);
     for (int i = 0; i < count; i += 2) {
       e_.vpackssdw(input(i), input(i), input(i + 1));
@@ -235,10 +266,21 @@ class Epilogue {
   int lanes_;
 };
 
+// The parts of a tile whose columns are adjacent in C.
+std::vector<Tile> adjacent_parts(const Tile& tile) {
+  const int count = tile.key.fetch == Fetch::kStreams ? tile_panels(tile.key) : 1;
+  std::vector<Tile> parts;
+  parts.reserve(count);
+  for (int panel = 0; panel < count; ++panel) {
+    parts.push_back({tile.e, tile.key, tile.rows, tile.vectors / count, panel});
+  }
+  return parts;
+}
+
 }  // namespace
 
 void emit_masks(Emitter& e, KernelKey key) {
-  if (key.ragged == 0 || !e.machine.evex) return;
+  if (!needs_masks(key)) return;
   const auto mask_from_vector = [&](const KReg& mask, int vector) {
     e.mov(reg::rcx, BRISKGEMM_ARG(block_columns));
     e.sub(reg::ecx, vector * e.machine.lanes);
@@ -247,12 +289,17 @@ void emit_masks(Emitter& e, KernelKey key) {
     e.dec(reg::rax);
     e.kmovq(mask, reg::rax);
   };
-  mask_from_vector(kLastVectorMask, key.vectors - 1);
-  mask_from_vector(kLastPieceMask, (key.vectors - 1) / kPacked * kPacked);
+  const int last = key.reading == Reading::kAlongDepth ? 0 : key.vectors - 1;
+  mask_from_vector(kLastVectorMask, last);
+  mask_from_vector(kLastPieceMask, last / kPacked * kPacked);
 }
 
-void emit_start(const Tile& tile) { Epilogue(tile).start(); }
+void emit_start(const Tile& tile) {
+  for (const Tile& part : adjacent_parts(tile)) Epilogue(part).start();
+}
 
-void emit_epilogue(const Tile& tile) { Epilogue(tile).finish(); }
+void emit_epilogue(const Tile& tile) {
+  for (const Tile& part : adjacent_parts(tile)) Epilogue(part).finish();
+}
 
 }  // namespace briskgemm::x86

@@ -5,6 +5,7 @@
 
 #include "jit/x86/dot_step.h"
 #include "jit/x86/epilogue.h"
+#include "jit/x86/sliding.h"
 
 namespace briskgemm {
 namespace x86 {
@@ -13,15 +14,13 @@ namespace {
 class Generator {
  public:
   Generator(asmjit::CodeHolder& code, KernelKey key)
-      : e_(code, key.target),
-        key_(key),
-        columns_(key.vectors * e_.machine.lanes),
-        panels_(static_cast<int>(ceil_div(columns_, panel_columns(key)))) {}
+      : e_(code, key.target), key_(key), panels_(tile_panels(key)) {}
 
   void kernel() {
     std::vector<Gp> saved = {kWeights, kTap};
-    for (int row = 4; row < key_.rows; ++row) saved.push_back(kRows[row]);
-    if (panels_ > 5) saved.insert(saved.end(), {kPanelBytes5, kPanelBytes7});
+    const bool few_rows = key_.rows <= 4 && panels_ <= 5 && key_.reading == Reading::kShared &&
+                          key_.fetch != Fetch::kAhead;
+    if (!few_rows) saved.insert(saved.end(), kRows.begin() + 4, kRows.end());
     const int stack_bytes = DotStep::stack_bytes(key_);
 
     e_.endbr64();
@@ -34,6 +33,7 @@ class Generator {
     }
     emit_masks(e_, key_);
     e_.mov(kPanelBytes, BRISKGEMM_ARG(panel_bytes));
+    if (key_.fetch == Fetch::kStreams) e_.imul(kPanelBytes, BRISKGEMM_ARG(stream_panels));
     e_.lea(kPanelBytes3, ptr(kPanelBytes, kPanelBytes, 1));
     if (panels_ > 5) {
       e_.lea(kPanelBytes5, ptr(kPanelBytes, kPanelBytes, 2));
@@ -46,19 +46,14 @@ class Generator {
     for (auto gp = saved.rbegin(); gp != saved.rend(); ++gp) e_.pop(*gp);
     e_.vzeroupper();
     e_.ret();
-    e_.place_constants();
+    e_.finish();
   }
 
  private:
-  Label here() {
-    const Label label = e_.newLabel();
-    e_.bind(label);
-    return label;
-  }
-
   void blocks() {
-    const Label block = here();
+    const Label block = e_.here();
     e_.mov(BRISKGEMM_ARG(row), 0);
+    if (key_.fetch == Fetch::kAhead) e_.imul(ahead_register(key_), kPanelBytes, panels_);
     tiles(key_.rows, BRISKGEMM_ARG(tall_rows));
     if (key_.short_tiles) tiles(key_.rows - 1, BRISKGEMM_ARG(rows));
 
@@ -67,11 +62,13 @@ class Generator {
       e_.add(pointer, reg::rax);
     };
     advance(BRISKGEMM_ARG(a), BRISKGEMM_ARG(a_block_bytes), 1);
-    advance(BRISKGEMM_ARG(b), BRISKGEMM_ARG(panel_bytes), panels_);
+    const int panels = key_.fetch == Fetch::kStreams ? 1 : panels_;
+    advance(BRISKGEMM_ARG(b), BRISKGEMM_ARG(panel_bytes), panels);
     advance(BRISKGEMM_ARG(c), BRISKGEMM_ARG(block_columns), output_bytes(key_.output));
     if (key_.partial) advance(BRISKGEMM_ARG(partial), BRISKGEMM_ARG(block_columns), 4);
     if (reads_columns(key_)) {
-      e_.add(BRISKGEMM_ARG(columns), ceil_div(columns_, kPanelColumns) * sizeof(ColumnPanel));
+      e_.add(BRISKGEMM_ARG(columns),
+             panels * panel_columns(key_) / kPanelColumns * sizeof(ColumnPanel));
     }
     e_.dec(BRISKGEMM_ARG(blocks));
     e_.jnz(block);
@@ -79,10 +76,13 @@ class Generator {
 
   void tiles(int rows, const Mem& end_row) {
     const Tile tile{e_, key_, rows, key_.vectors};
-    const Label next_tile = here();
-    emit_start(tile);
-    taps(tile);
-    emit_epilogue(tile);
+    const Label next_tile = e_.here();
+    const bool along_depth = key_.reading == Reading::kAlongDepth;
+    if (!along_depth) emit_start(tile);
+    DotStep dot(tile);
+    slides(key_.reading) ? emit_sliding_taps(tile, dot) : taps(tile, dot);
+    emit_epilogue({e_, key_, rows, along_depth ? 1 : key_.vectors});
+    if (key_.fetch == Fetch::kAhead) prefetch_next_panel();
     e_.mov(reg::rax, BRISKGEMM_ARG(row));
     e_.add(reg::rax, rows);
     e_.mov(BRISKGEMM_ARG(row), reg::rax);
@@ -90,8 +90,16 @@ class Generator {
     e_.jl(next_tile);
   }
 
-  void taps(const Tile& tile) {
-    DotStep dot(tile);
+  // Stays on the next block's last panel once there.
+  void prefetch_next_panel() {
+    const Gp ahead = ahead_register(key_);
+    e_.imul(reg::rax, kPanelBytes, 2 * panels_ - 1);
+    e_.add(ahead, kPanelBytes);
+    e_.cmp(ahead, reg::rax);
+    e_.cmovg(ahead, reg::rax);
+  }
+
+  void taps(const Tile& tile, DotStep& dot) {
     const Label done = e_.newLabel();
     dot.begin();
     e_.mov(kTap, BRISKGEMM_ARG(taps));
@@ -107,9 +115,9 @@ class Generator {
     }
     e_.mov(kWeights, BRISKGEMM_ARG(b));
 
-    const Label next_tap = here();
+    const Label next_tap = e_.here();
     e_.mov(kDepth, ptr(kTap, offsetof(Tap, offset)));
-    key_.reading == Reading::kShared ? run(dot) : dot.steps(1);
+    has_runs(key_.reading) ? run(dot) : dot.steps(1);
     e_.add(kTap, sizeof(Tap));
     e_.cmp(kTap, BRISKGEMM_ARG(taps_end));
     e_.jne(next_tap);
@@ -133,7 +141,7 @@ class Generator {
     e_.mov(kDepthEnd, BRISKGEMM_ARG(tail_shift));
     e_.shr(kDepthEnd, 3);
     e_.jz(whole);
-    e_.add(kDepth, kStepDepth);
+    e_.add(kDepth, dot.a_step_bytes());
     e_.sub(kDepth, kDepthEnd);
     dot.tail_step();
     e_.bind(whole);
@@ -143,7 +151,7 @@ class Generator {
     const Label done = e_.newLabel();
     e_.cmp(kDepth, kDepthEnd);
     e_.jge(done);
-    const Label again = here();
+    const Label again = e_.here();
     dot.steps(count);
     e_.cmp(kDepth, kDepthEnd);
     e_.jl(again);
@@ -152,7 +160,6 @@ class Generator {
 
   Emitter e_;
   KernelKey key_;
-  int columns_;
   int panels_;
 };
 

@@ -20,16 +20,29 @@ inline constexpr Gp kDepth = reg::rax, kDepthEnd = reg::rcx, kWeights = reg::rbx
 inline constexpr std::array<Gp, kMostTileRows> kRows = {reg::r8,  reg::r9,  reg::r10, reg::r11,
                                                         reg::r12, reg::r13, reg::r14, reg::r15};
 
+// Holds the distance to the weights that a tile prefetches. A tile of four panels has six rows at
+// most.
+inline Gp ahead_register(KernelKey key) {
+  return tile_panels(key) > 3 ? kRows.back() : kPanelBytes3;
+}
+
+inline bool needs_masks(KernelKey key) {
+  return machine_of(key.target).evex &&
+         (key.ragged != 0 || (slides(key.reading) && key.vectors == 3));
+}
+
 // The accumulators take the lowest vector registers, and the others are numbered from the top.
 struct Tile {
   Emitter& e;
   KernelKey key;
   int rows;
   int vectors;
+  // For Fetch::kStreams, a Tile may stand for just one panel of the key's tile.
+  int panel = 0;
 
   int size() const { return rows * vectors; }
   Vec sum(int row, int vector, int set = 0) const {
-    return e.vec(set * size() + row * vectors + vector);
+    return e.vec(set * size() + row * key.vectors + panel * vectors + vector);
   }
   Vec spare(int index) const { return e.vec(e.machine.registers - 1 - index); }
 

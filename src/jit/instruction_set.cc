@@ -23,7 +23,9 @@ bool fbgemmHasAvx2Support() { return cpu_supports(Target::kAvx2); }
 bool fbgemmHasAvx512Support() { return cpu_supports(Target::kAvx512); }
 bool fbgemmHasAvx512VnniSupport() { return cpu_supports(Target::kAvx512Vnni); }
 
-inst_set_t fbgemmInstructionSet() { return kSets[static_cast<int>(briskgemm::selected_target())]; }
+inst_set_t fbgemmInstructionSet() {
+  return kSets[static_cast<int>(briskgemm::active_path().target)];
+}
 
 void fbgemmForceIsa(inst_set_t isa) {
   if (isa == inst_set_t::anyarch) return briskgemm::force_target(std::nullopt);
