@@ -46,7 +46,7 @@ void time_packing(benchmark::State& state, Gemm size, fbgemm::matrix_op_t op) {
       for (int p = 0; p < size.k; ++p) sum += a[i * size.k + p] * weights[p];
       const float y = static_cast<float>(sum) * layer.scales[j] + layer.bias[j];
       c[i * size.n + j] =
-          static_cast<std::uint8_t>(std::clamp(y, 0.0F, 245.0F) + kOutputZeroPoint + 0.5F);
+          static_cast<std::uint8_t>(std::clamp<float>(y + kOutputZeroPoint, kOutputZeroPoint, 255));
     }
   }
 }

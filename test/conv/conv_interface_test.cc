@@ -172,6 +172,15 @@ class ConvArguments : public testing::Test {
     };
   }
 
+  std::function<void()> depthwise_3d(int taps = 27, int groups = 8) {
+    return [=, this] {
+      const fbgemm::PackedDepthWiseConvMatrix packed(8, taps, weights_data);
+      fbgemm::depthwise_3d_same_pad<Granularity::TENSOR, i32>(
+          conv_params<3>({1, 8, 8, groups, {same(4), same(4), same(4)}}), 0, input_data, &zero,
+          packed, &multiplier, 0, out_data, nullptr, nullptr, false, nullptr, id, 2);
+    };
+  }
+
   void expect_every_door_refuses(std::string_view cause) {
     for (const Conv2& params : {square(8, 1), square(8, 1, 1), square(8, 2), square(8, 8)}) {
       EXPECT_TRUE(refuses(conv(params, params), {cause})) << params.toString();
@@ -179,6 +188,7 @@ class ConvArguments : public testing::Test {
     EXPECT_TRUE(refuses(im2col(square(8, 1), 72), {cause}));
     EXPECT_TRUE(refuses(groupwise(square(8, 2)), {cause}));
     EXPECT_TRUE(refuses(depthwise(), {cause}));
+    EXPECT_TRUE(refuses(depthwise_3d(), {cause}));
   }
 
   static constexpr int kCount = 4096;
@@ -288,6 +298,8 @@ TEST_F(ConvArguments, Depthwise) {
   EXPECT_TRUE(refuses<std::logic_error>(depthwise(9, 16), {"16", "8"}));
   EXPECT_TRUE(refuses(depthwise(9, 8, 0), {"stride", "is 0"}));
   EXPECT_TRUE(refuses(depthwise(-9), {"-9"}));
+  EXPECT_TRUE(refuses<std::logic_error>(depthwise_3d(9), {"9"}));
+  EXPECT_TRUE(refuses<std::logic_error>(depthwise_3d(27, 4)));
 }
 
 }  // namespace

@@ -53,24 +53,30 @@ struct Channels {
   int outputs;  // Of one group.
 };
 
-// Checks `rounds` geometries of one to three dimensions, each with channels from `draw`.
-void check_random_layers(int rounds, const std::function<Channels(Random&)>& draw,
-                         Door door = Door::kFbgemmConv) {
+using DrawChannels = std::function<Channels(Random&)>;
+
+// A small layer of one to three dimensions.
+ConvCase random_layer(Random& random, const DrawChannels& draw) {
+  ConvCase conv = {.axes = std::vector<Axis>(random.pick({1, 2, 2, 2, 3})),
+                   .transposed = random.one_in(4)};
+  do {
+    const Channels channels = draw(random);
+    conv.batch = random.pick({1, 1, 2, 3});
+    conv.groups = channels.groups;
+    conv.in_channels = channels.groups * channels.inputs;
+    conv.out_channels = channels.groups * channels.outputs;
+    for (Axis& axis : conv.axes) {
+      axis = random_axis(random, conv.axes.size() == 1 ? 90 : 20, conv.transposed);
+    }
+  } while (cost(conv) > 4'000'000);
+  return conv;
+}
+
+void check_random_layers(int rounds, const DrawChannels& draw, Door door = Door::kFbgemmConv) {
   Random random;
   for (int round = 0; round < rounds; ++round) {
-    const int dimensions = random.pick({1, 2, 2, 2, 3});
-    ConvCase conv = {.transposed = random.one_in(4), .door = door};
-    do {
-      const Channels channels = draw(random);
-      conv.batch = random.pick({1, 1, 2, 3});
-      conv.groups = channels.groups;
-      conv.in_channels = channels.groups * channels.inputs;
-      conv.out_channels = channels.groups * channels.outputs;
-      conv.axes.clear();
-      for (int d = 0; d < dimensions; ++d) {
-        conv.axes.push_back(random_axis(random, dimensions == 1 ? 90 : 20, conv.transposed));
-      }
-    } while (cost(conv) > 4'000'000);
+    ConvCase conv = random_layer(random, draw);
+    conv.door = door;
     conv.stage = random_stage(random, door == Door::kIm2Col ? Stage::kDoNothing : Stage::kBytes);
     conv.stage.wrapped =
         door == Door::kIm2Col && conv.stage.kind != Stage::kDoNothing && random.one_in(3);
@@ -265,6 +271,24 @@ TEST_P(Convolution, Im2ColWithEveryStage) {
   }
 }
 
+TEST_P(Convolution, Im2ColWithInt16AndTheCallersRowOffsets) {
+  const auto t = conv_trial({2, 10, 14, 2, {same(5), same(6)}, false, kExact});
+  const fbgemm::BlockingFactors factors = {3, 16, 16, 2, 7, 256, 64};
+  using Patches = fbgemm::PackAWithIm2Col<u8, i16>;
+  const GuardedBuffer<i32> row_offsets(Patches::rowOffsetBufferSize(&factors));
+  Patches a(conv_params<2>(t->spec), t->input.data(), nullptr, t->spec.stage.a_zero_point,
+            row_offsets.data(), false, &factors);
+  fbgemm::PackBMatrix<i8, i16> b(fbgemm::matrix_op_t::Transpose, 90, 7, t->weights.data(), 45,
+                                 nullptr, 2, &factors);
+  const UserStage<float> stage = {
+      [&](float* out, i32* in, const fbgemm::block_type_t& block, int ld_out, int ld_in) {
+        t->stage.call_f(out, in, row_offsets.data(), block, ld_out, ld_in);
+      }};
+  t->c.reset();
+  fbgemm::fbgemmPacked(a, b, t->c.data<float>(), t->c_buffer.data(), 14, stage, 0, 1, &factors);
+  EXPECT_TRUE(t->c.is_right());
+}
+
 TEST_P(Convolution, ExtremeValuesDontClip) {
   for (ConvCase conv : every_conv_kind(1)) {
     conv.stage = kExact;
@@ -294,6 +318,26 @@ TEST_P(Convolution, NarrowRanges) {
       conv.weight = [&](i64) { return random.between(-weights - 1, weights); };
       ASSERT_TRUE(is_right(conv_trial(conv))) << inputs << " by " << weights;
     }
+  }
+}
+
+// With inputs of 7 bits, pairs of products fit 16 bits. Whichever thread reads the one larger pixel
+// must notice it.
+TEST_P(Convolution, RandomLayersWithOneLargePixel) {
+  Random random;
+  for (int round = 0; round < 150; ++round) {
+    ConvCase conv = random_layer(random, [](Random& r) {
+      return Channels{r.pick({1, 1, 3, 20}), r.pick({1, 2, 4, 9}), r.pick({1, 4, 17})};
+    });
+    int pixels = conv.batch;
+    for (const Axis& axis : conv.axes) pixels *= axis.input;
+    const int large = random.between(0, pixels - 1);
+    conv.stage = kExact;
+    conv.input = [&](i64 at) {
+      return at / conv.in_channels == large ? 255 : 127 - static_cast<int>(at % 5);
+    };
+    conv.weight = [](i64 at) { return 127 - static_cast<int>(at % 7); };
+    ASSERT_TRUE(is_right(conv_trial(conv), {random.pick({1, 2, 5, 16, 100})})) << "pixel " << large;
   }
 }
 

@@ -47,23 +47,23 @@ void* aligned_alloc(std::size_t alignment, std::size_t size) noexcept {
   return block;
 }
 
-void free(void* block) noexcept {
-  briskgemm::test::heap.bytes -= static_cast<briskgemm::i64>(malloc_usable_size(block));
-  __libc_free(block);
+void free(void* ptr) noexcept {
+  briskgemm::test::heap.bytes -= static_cast<briskgemm::i64>(malloc_usable_size(ptr));
+  __libc_free(ptr);
 }
 
 void* malloc(std::size_t size) noexcept { return aligned_alloc(alignof(std::max_align_t), size); }
 
-void* calloc(std::size_t count, std::size_t size) noexcept {
-  void* block = aligned_alloc(alignof(std::max_align_t), count * size);
-  return block == nullptr ? nullptr : std::memset(block, 0, count * size);
+void* calloc(std::size_t nmemb, std::size_t size) noexcept {
+  void* block = aligned_alloc(alignof(std::max_align_t), nmemb * size);
+  return block == nullptr ? nullptr : std::memset(block, 0, nmemb * size);
 }
 
-void* realloc(void* old, std::size_t size) noexcept {
+void* realloc(void* ptr, std::size_t size) noexcept {
   void* block = malloc(size);
-  if (block == nullptr || old == nullptr) return block;
-  std::memcpy(block, old, std::min(size, malloc_usable_size(old)));
-  free(old);
+  if (block == nullptr || ptr == nullptr) return block;
+  std::memcpy(block, ptr, std::min(size, malloc_usable_size(ptr)));
+  free(ptr);
   return block;
 }
 }
