@@ -1,0 +1,66 @@
+"""Reads and writes lists of cases. shapes.txt describes the format."""
+
+import re
+from pathlib import Path
+
+Suites = dict[str, list[str]]  # A suite's name and its cases, such as "linear 1 128 128".
+
+SIZE_NAMES = {
+    **dict.fromkeys(("linear", "asymmetric", "dynamic", "fp16", "pack"), "M N K"),
+    "conv": "BATCH SIZE IN_CHANNELS OUT_CHANNELS KERNEL STRIDE GROUPS",
+}
+LARGEST = 2**31 - 1  # The workers hold sizes in an int.
+
+
+def parse_case(line: str) -> str:
+    """Returns the case in its plain spelling, or raises ValueError."""
+    kind, *words = line.lower().split()
+    if kind not in SIZE_NAMES:
+        raise ValueError(f"{kind!r} is neither a [suite] nor one of {', '.join(SIZE_NAMES)}")
+    names = [*SIZE_NAMES[kind].split(), "COPIES"]
+    if not len(names) - 1 <= len(words) <= len(names):
+        raise ValueError(f"{kind} takes {SIZE_NAMES[kind]} [COPIES], not {len(words)} values")
+    sizes = {}
+    for name, word in zip(names, words, strict=False):
+        if not (word.isdecimal() and 1 <= int(word) <= LARGEST):
+            raise ValueError(f"{name} is {word!r}, not a whole number from 1 to {LARGEST}")
+        sizes[name] = int(word)
+    for name in ("IN_CHANNELS", "OUT_CHANNELS"):
+        if name in sizes and sizes[name] % sizes["GROUPS"]:
+            raise ValueError(f"{name} {sizes[name]} is not a multiple of GROUPS {sizes['GROUPS']}")
+    return " ".join([kind, *map(str, sizes.values())])
+
+
+def parse(text: str) -> Suites:
+    """Cases above the first heading form the suite "cases"."""
+    suites: Suites = {}
+    suite = "cases"
+    for number, whole_line in enumerate(text.splitlines(), 1):
+        line = whole_line.partition("#")[0].strip()
+        try:
+            if heading := re.fullmatch(r"\[\s*([^][]+?)\s*\]", line):
+                suite = heading[1].lower()
+                if suite == "all":
+                    raise ValueError("'all' names the overall mean; rename the suite")
+            elif line:
+                suites.setdefault(suite, []).append(parse_case(line))
+        except ValueError as error:
+            raise ValueError(f"line {number}: {error}") from None
+    if not suites:
+        raise ValueError("has no cases")
+    return suites
+
+
+def read(path: Path) -> Suites:
+    # Bytes that aren't UTF-8 do no harm in a comment, and parse() refuses them in a case.
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    if "\0" in text:
+        raise ValueError(f"{path} is UTF-16 or binary; save it as UTF-8")
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise ValueError(f"{path} {error}") from None
+
+
+def to_text(suites: Suites) -> str:
+    return "\n\n".join("\n".join([f"[{suite}]", *cases]) for suite, cases in suites.items())
