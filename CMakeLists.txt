@@ -5,8 +5,10 @@ project(briskgemm VERSION 0.1.0 LANGUAGES CXX
 # In a subproject these are off. Otherwise each is on if it needs no download.
 if(PROJECT_IS_TOP_LEVEL)
   find_package(GTest CONFIG QUIET)
-  find_package(benchmark CONFIG QUIET)
   find_package(OpenMP QUIET)
+  if(OpenMP_FOUND)
+    find_package(benchmark CONFIG QUIET)
+  endif()
   option(BRISKGEMM_BUILD_TESTS "Build the tests" ${GTest_FOUND})
   option(BRISKGEMM_BUILD_BENCHMARKS "Build the benchmarks" ${benchmark_FOUND})
   option(BRISKGEMM_BUILD_EXAMPLES "Build the examples" ${OpenMP_FOUND})
