@@ -12,6 +12,8 @@ from torch import Tensor, fx, nn
 from torch.ao.quantization import HistogramObserver
 from torch.fx.experimental.optimization import fuse
 
+WEIGHT_TYPES = (torch.int8, torch.float16, torch.bfloat16, torch.float32)  # As in WeightType.
+
 
 class Dense(nn.Module):
     """gelu(linear(x) + residual) in floats. Write a model with it, and swap_linears fuses it."""
@@ -32,25 +34,29 @@ def bias_of(layer: nn.Linear | nn.Conv2d) -> Tensor:
 
 
 class Linear(nn.Module):
-    """A Dense with int8 weights, which quantizes each row of its input by itself."""
+    """A Dense on packed weights. With int8 ones, each row of the input is quantized by itself."""
 
-    def __init__(self, linear: nn.Linear, gelu: bool = False) -> None:
+    def __init__(self, linear: nn.Linear, gelu: bool, weights: torch.dtype) -> None:
         super().__init__()
-        self.packed = torch.ops.briskgemm.pack_linear(linear.weight.detach(), bias_of(linear), gelu)
+        if weights not in WEIGHT_TYPES:
+            raise ValueError(f"weights is {weights}, but must be one of {WEIGHT_TYPES}")
+        self.packed = torch.ops.briskgemm.pack_linear(
+            linear.weight.detach(), bias_of(linear), gelu, WEIGHT_TYPES.index(weights)
+        )
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
         return torch.ops.briskgemm.linear.default(x, residual, self.packed)
 
 
-def swap_linears(model: nn.Module) -> nn.Module:
+def swap_linears(model: nn.Module, weights: torch.dtype = torch.int8) -> nn.Module:
     """Replaces every Dense and nn.Linear below `model`, in place."""
     for name, child in model.named_children():
         if isinstance(child, Dense):
-            setattr(model, name, Linear(child.linear, child.gelu))
+            setattr(model, name, Linear(child.linear, child.gelu, weights))
         elif type(child) is nn.Linear:
-            setattr(model, name, Linear(child))
+            setattr(model, name, Linear(child, False, weights))
         else:
-            swap_linears(child)
+            swap_linears(child, weights)
     return model
 
 

@@ -49,13 +49,16 @@ void in_parallel(const Share& share) {
   });
 }
 
-c10::intrusive_ptr<PackedLinear> pack_linear(const Tensor& weight, const Tensor& bias, bool gelu) {
+c10::intrusive_ptr<PackedLinear> pack_linear(const Tensor& weight, const Tensor& bias, bool gelu,
+                                             std::int64_t weight_type) {
   TORCH_CHECK(weight.dim() == 2, "weight must be a matrix, not ", weight.sizes());
-  return c10::make_intrusive<PackedLinear>(
-      briskgemm::Linear<float>({.in_features = c10::checked_convert<int>(weight.size(1), "int"),
-                                .out_features = c10::checked_convert<int>(weight.size(0), "int"),
-                                .activation = gelu ? Activation::gelu() : Activation{}},
-                               floats(weight.contiguous()), floats(bias.contiguous())));
+  return c10::make_intrusive<PackedLinear>(briskgemm::Linear<float>(
+      {.in_features = c10::checked_convert<int>(weight.size(1), "int"),
+       .out_features = c10::checked_convert<int>(weight.size(0), "int"),
+       .weight_type =
+           briskgemm::WeightType{c10::checked_convert<std::uint8_t>(weight_type, "byte")},
+       .activation = gelu ? Activation::gelu() : Activation{}},
+      floats(weight.contiguous()), floats(bias.contiguous())));
 }
 
 Tensor linear(const Tensor& input, const MaybeTensor& residual,
