@@ -32,7 +32,7 @@ add_subdirectory(third_party)
 
 # Results must not depend on whether the compiler fuses or reorders arithmetic, whatever flags a
 # host project sets.
-add_compile_options(-fno-fast-math -ffp-contract=off -Wall -Wextra -Wpedantic -Wshadow)
+add_compile_options(-fno-fast-math -ffp-contract=off -fno-semantic-interposition -Wall -Wextra -Wpedantic -Wshadow)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${BRISKGEMM_WARNINGS_AS_ERRORS})
 
 add_subdirectory(src)

@@ -13,9 +13,10 @@ using u32 = std::uint32_t;
 using i64 = std::int64_t;
 using u64 = std::uint64_t;
 
-// Always inlined, so that a *.simd.cc file leaves no copy for the linker to pick.
+// For values that are not negative. Always inlined, so that a *.simd.cc file leaves no copy for the
+// linker to pick.
 [[gnu::always_inline]] constexpr i64 ceil_div(i64 value, i64 divisor) {
-  return (value + divisor - 1) / divisor;
+  return static_cast<i64>(static_cast<u64>(value + divisor - 1) / static_cast<u64>(divisor));
 }
 
 [[gnu::always_inline]] constexpr i64 round_up(i64 value, i64 multiple) {

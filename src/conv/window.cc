@@ -146,7 +146,8 @@ void Window::write_line(u8* to, const Line& line, Write write) const {
   for (i64 tap = 0; tap < taps; ++tap, to += copy_pitch_) {
     const i64 x = width.source(line.first, tap);
     const auto reaching = [&](i64 position) {
-      return std::clamp<i64>(stride == 1 ? position - x : ceil_div(position - x, stride), 0, count);
+      const i64 distance = std::max<i64>(position - x, 0);
+      return std::min(stride == 1 ? distance : ceil_div(distance, stride), count);
     };
     const i64 begin = reaching(0), end = reaching(width.inputs);
     if (begin < end) {

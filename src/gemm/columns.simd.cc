@@ -8,12 +8,12 @@ namespace {
 using fbgemm::QuantizationGranularity;
 using Dwords = Vector<u32>;
 
-// Reads `count` columns from `first` on; the other lanes get `filler`.
+// Reads one vector of columns from an array. Lanes past `count` get `filler`.
 template <bool kWhole, bool kPerChannel>
 struct Reader {
-  const Epilogue& epilogue;
   i64 first;
   i32 count;
+  u32 columns_per_scale;  // 0 if one scale serves all.
 
   template <class T>
   Vector<T> per_column(const T* array, T filler = 0) const {
@@ -24,10 +24,9 @@ struct Reader {
 
   template <class T>
   Vector<T> per_scale(const T* array, T filler = 0) const {
-    if constexpr (kPerChannel) return per_column(array, filler);
-    if (epilogue.granularity == QuantizationGranularity::TENSOR) return splat(*array);
-    const u32 width = epilogue.columns_per_group;
-    if (width == 1) return per_column(array, filler);
+    const u32 width = columns_per_scale;
+    if (kPerChannel || width == 1) return per_column(array, filler);
+    if (width == 0) return splat(*array);
     u32 group = static_cast<u32>(first) / width, column = static_cast<u32>(first) % width;
     if (count > 0 && column + count <= width) return splat(array[group]);
     Vector<T> values = splat(filler);
@@ -39,66 +38,93 @@ struct Reader {
   }
 };
 
+bool any(Ints lanes) {
+#ifdef __AVX512F__
+  return _mm512_test_epi32_mask(as<__m512i>(lanes), as<__m512i>(lanes)) != 0;
+#else
+  return reduce(lanes, [](auto a, auto b) { return a | b; }) != 0;
+#endif
+}
+
+Ints size_bits(Floats value) { return as<Ints>(value) & 0x7fffffff; }
+
+// Takes one field of the panels at a time, so that no loop has a choice to make.
 template <bool kPerChannel>
-ColumnFacts prepare_with(const Epilogue& source, i64 first, i64 count, ColumnPanel* to) {
-  const Epilogue e = source;  // A copy that the stores below cannot alias.
-  const Bias bias_kind = bias_of(e);
-  const auto size_bits = [](Floats value) { return as<Ints>(value) & 0x7fffffff; };
-  Ints factors{}, largest_scale{}, largest_bias{};
-
-  const auto prepare_vector = [&]<bool kWhole>(i64 column, i32 columns) {
-    const Reader<kWhole, kPerChannel> read{e, first + (kWhole ? column : lesser(column, count)),
-                                           columns};
-    ColumnPanel& panel = to[static_cast<u64>(column) / kPanelColumns];
-    const i64 lane = static_cast<u64>(column) % kPanelColumns;
-
-    Dwords start{};
-    if (e.int_bias != nullptr) start = as<Dwords>(read.per_column(e.int_bias));
-    if (e.a_zero_point != 0 && e.column_offsets != nullptr) {
-      start -= static_cast<u32>(e.a_zero_point) * as<Dwords>(read.per_column(e.column_offsets));
+ColumnFacts prepare_with(const Epilogue& e, i64 first, i64 count, ColumnPanel* to) {
+  const u32 columns_per_scale =
+      e.granularity == QuantizationGranularity::GROUP ? e.columns_per_group : 0;
+  const auto fill = [&](auto field, auto make) __attribute__((always_inline)) {
+    ColumnPanel* panel = to;
+    i64 column = first;
+    for (const i64 end = first + (count & -kPanelColumns); column < end; ++panel) {
+      for (int lane = 0; lane < kPanelColumns; lane += kLanes, column += kLanes) {
+        store(panel->*field + lane,
+              make(Reader<true, kPerChannel>{column, kLanes, columns_per_scale}));
+      }
     }
-    store(panel.start + lane, start);
-    if (e.b_zero_points != nullptr) {
-      const Ints factor = read.per_scale(e.b_zero_points);
-      store(panel.factor + lane, factor);
-      factors |= factor;
+    for (int lane = 0; count % kPanelColumns != 0 && lane < kPanelColumns; lane += kLanes) {
+      const auto lanes = static_cast<i32>(lesser<i64>(first + count - column, kLanes));
+      store(panel->*field + lane,
+            make(Reader<false, kPerChannel>{column, lanes, columns_per_scale}));
+      column += lanes;
     }
-    if (e.output == Output::kInt32) return;
-
-    const Floats scale = read.per_scale(e.scales);
-    // Adding -0 changes nothing, not even a zero's sign.
-    Floats bias = e.float_bias != nullptr ? read.per_column(e.float_bias) : splat(-0.0F);
-    if (e.output == Output::kFloat) {
-      store(panel.scale + lane, e.a_scale * scale);
-      return store(panel.bias + lane, bias);
-    }
-    store(panel.scale + lane, scale);
-    if (bias_kind == Bias::kScaled) {
-      const Floats reciprocal = 1.0F / read.per_scale(e.bias_scales, 1.0F);
-      store(panel.bias + lane, bias);
-      store(panel.bias_scale + lane, reciprocal);
-      bias *= reciprocal;
-    } else if (bias_kind == Bias::kAdded) {
-      if (e.bias_scales != nullptr) bias /= read.per_scale(e.bias_scales, 1.0F);
-      store(panel.bias + lane, bias);
-    }
-    largest_scale = greater(largest_scale, size_bits(scale));
-    largest_bias = greater(largest_bias, size_bits(bias));
   };
 
-  i64 column = 0;
-  for (; column + kLanes <= count; column += kLanes) {
-    prepare_vector.template operator()<true>(column, kLanes);
+  const u32 a_factor = -static_cast<u32>(e.a_zero_point);
+  const i32* const offsets = a_factor != 0 ? e.column_offsets : nullptr;
+  const i32* const int_bias = e.int_bias;
+  fill(&ColumnPanel::start, [=](auto read) {
+    const auto column = [&](const i32* array) {
+      return array != nullptr ? as<Dwords>(read.per_column(array)) : Dwords{};
+    };
+    return column(int_bias) + a_factor * column(offsets);
+  });
+
+  Ints factors{}, largest_scale{}, largest_bias{};
+  if (const i32* const zero_points = e.b_zero_points) {
+    fill(&ColumnPanel::factor, [&](auto read) {
+      const Ints factor = read.per_scale(zero_points);
+      factors |= factor;
+      return factor;
+    });
   }
-  for (; column < round_up(count, kPanelColumns); column += kLanes) {
-    prepare_vector.template operator()<false>(column, greater<i64>(count - column, 0));
+
+  const float *const scales = e.scales, *const bias = e.float_bias,
+                     *const bias_scales = e.bias_scales;
+  const auto noted = [](Ints& largest, Floats value) {
+    largest = greater(largest, size_bits(value));
+    return value;
+  };
+  const auto fill_bias = [&] {
+    fill(&ColumnPanel::bias, [&](auto read) { return noted(largest_bias, read.per_column(bias)); });
+  };
+  if (e.output == Output::kFloat) {
+    fill(&ColumnPanel::scale,
+         [=, a_scale = e.a_scale](auto read) { return a_scale * read.per_scale(scales); });
+    // Adding -0 changes nothing, not even a zero's sign.
+    bias != nullptr ? fill_bias() : fill(&ColumnPanel::bias, [](auto) { return splat(-0.0F); });
+  } else if (e.output != Output::kInt32) {
+    fill(&ColumnPanel::scale,
+         [&](auto read) { return noted(largest_scale, read.per_scale(scales)); });
+    if (bias_of(e) == Bias::kScaled) {
+      fill(&ColumnPanel::bias, [=](auto read) { return read.per_column(bias); });
+      fill(&ColumnPanel::bias_scale, [&](auto read) {
+        const Floats reciprocal = 1.0F / read.per_scale(bias_scales, 1.0F);
+        noted(largest_bias, read.per_column(bias) * reciprocal);
+        return reciprocal;
+      });
+    } else if (bias != nullptr && bias_scales != nullptr) {
+      fill(&ColumnPanel::bias, [&](auto read) {
+        return noted(largest_bias, read.per_column(bias) / read.per_scale(bias_scales, 1.0F));
+      });
+    } else if (bias != nullptr) {
+      fill_bias();
+    }
   }
   // Otherwise a sum with its bias is within 2^32, and scaled within 2^30.
   const Ints risky =
       (largest_scale > size_bits(splat(0.25F))) | (largest_bias > size_bits(splat(0x1p31F)));
-  const i32 facts =
-      reduce(((factors != 0) & 1) | (risky & 2), [](auto a, auto b) { return a | b; });
-  return {(facts & 1) != 0, (facts & 2) != 0};
+  return {any(factors), any(risky)};
 }
 
 ColumnFacts prepare_columns(const Epilogue& epilogue, i64 first, i64 count, ColumnPanel* to) {

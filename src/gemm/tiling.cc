@@ -51,7 +51,8 @@ void skip_panels(KernelKey key, KernelArgs& args, i64 panels) {
 }
 
 // Covers all but a few columns, and returns how many are left.
-i64 run_streams(KernelKey key, KernelArgs& args, i64 rows, i64 columns, int width) {
+[[gnu::noinline]] i64 run_streams(KernelKey key, KernelArgs& args, i64 rows, i64 columns,
+                                  int width) {
   // Fewer streams are faster, as long as the tile has enough sums in flight.
   const int panels = std::min(width / panel_columns(key), rows <= 2 && !is_float(key.dot) ? 2 : 4);
   const i64 blocks = columns / (panels * panel_columns(key));
@@ -68,7 +69,8 @@ i64 run_streams(KernelKey key, KernelArgs& args, i64 rows, i64 columns, int widt
 }
 
 // A kernel moves on by whole panels, so each half of a wide one is a call of its own.
-void run_half_panels(KernelKey key, KernelArgs& args, i64 rows, i64 columns, TileLimits limits) {
+[[gnu::noinline]] void run_half_panels(KernelKey key, KernelArgs& args, i64 rows, i64 columns,
+                                       TileLimits limits) {
   const u8* const panels = args.b;
   const ColumnPanel* const constants = args.columns;
   for (i64 half = 0; half * kPanelColumns < columns; ++half) {
@@ -132,7 +134,8 @@ Tiling plan_tiles(KernelKey key, i64 rows, i64 columns, TileLimits limits) {
           plan_launch(key, rows, rest > 0 ? 1 : 0, rest, limits)};
 }
 
-void run_tiles(KernelKey key, KernelArgs& args, i64 rows, i64 columns, TileLimits limits) {
+[[gnu::flatten]] void run_tiles(KernelKey key, KernelArgs& args, i64 rows, i64 columns,
+                                TileLimits limits) {
   // Below this, B is likely to be in L1 already.
   constexpr i64 kLargeBytes = 40 << 10;
   if (key.reading == Reading::kShared &&

@@ -55,7 +55,8 @@ void run_tiles(KernelKey key, KernelArgs& args, i64 rows, i64 columns, TileLimit
 
 // rows[i] = i * pitch.
 inline void fill_rows(i64* rows, i64 count, i64 pitch) {
-  for (i64 i = 0; i < count; ++i) rows[i] = i * pitch;
+  rows[0] = 0;
+  for (i64 i = 1; i < count; ++i) rows[i] = i * pitch;
 }
 
 // Sets `args` to one run of `bytes` in each row. With `padded`, whole steps can be read.
