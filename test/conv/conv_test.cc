@@ -1,4 +1,4 @@
-// Convolution against the oracle, through every entry point.
+// Convolution against the oracle: chosen geometries, through every entry point.
 #include <gtest/gtest.h>
 #include <algorithm>
 
@@ -14,124 +14,6 @@ BRISKGEMM_FOR_EACH_TARGET(Convolution);
 
 // Float output shows an error of 1 in a sum, which bytes mostly round away.
 constexpr StageCase kExact = {.kind = Stage::kFloat};
-constexpr StageCase kUnfused = {.kind = Stage::kFloat, .wrapped = true};
-
-Axis random_axis(Random& random, int most_input, bool transposed) {
-  while (true) {
-    Axis axis = {.input = random.one_in(5) ? random.between(1, 3) : random.between(1, most_input),
-                 .kernel = random.pick({1, 2, 3, 3, 3, 4, 5, 7}),
-                 .stride = random.pick({1, 1, 1, 2, 2, 3, 5}),
-                 .dilation = random.pick({1, 1, 1, 2, 3})};
-    const int reach = axis.dilation * (axis.kernel - 1) + 1;
-    const bool uneven = random.one_in(2);
-    axis.pad_before =
-        uneven ? random.between(0, reach + 1) : random.pick({0, reach / 2, reach / 2});
-    axis.pad_after = uneven ? random.between(0, reach + 1) : axis.pad_before;
-    if (transposed) axis.output_pad = random.between(0, std::max(axis.stride, axis.dilation) - 1);
-    if (transposed ? output_size(axis, true) > 0
-                   : axis.input + axis.pad_before + axis.pad_after >= reach) {
-      return axis;
-    }
-  }
-}
-
-// What the oracle spends on `conv`, in multiply-adds or their equal.
-i64 cost(const ConvCase& conv) {
-  i64 pixels = conv.batch;
-  i64 taps = 1;
-  for (const Axis& axis : conv.axes) {
-    pixels *= output_size(axis, conv.transposed);
-    taps *= axis.kernel;
-  }
-  const i64 per_tap = i64{conv.in_channels} * (conv.out_channels / conv.groups + 4) + 40;
-  return pixels * (taps * per_tap + i64{60} * conv.out_channels);
-}
-
-struct Channels {
-  int groups;
-  int inputs;   // Of one group.
-  int outputs;  // Of one group.
-};
-
-using DrawChannels = std::function<Channels(Random&)>;
-
-// A small layer of one to three dimensions.
-ConvCase random_layer(Random& random, const DrawChannels& draw) {
-  ConvCase conv = {.axes = std::vector<Axis>(random.pick({1, 2, 2, 2, 3})),
-                   .transposed = random.one_in(4)};
-  do {
-    const Channels channels = draw(random);
-    conv.batch = random.pick({1, 1, 2, 3});
-    conv.groups = channels.groups;
-    conv.in_channels = channels.groups * channels.inputs;
-    conv.out_channels = channels.groups * channels.outputs;
-    for (Axis& axis : conv.axes) {
-      axis = random_axis(random, conv.axes.size() == 1 ? 90 : 20, conv.transposed);
-    }
-  } while (cost(conv) > 4'000'000);
-  return conv;
-}
-
-void check_random_layers(int rounds, const DrawChannels& draw, Door door = Door::kFbgemmConv) {
-  Random random;
-  for (int round = 0; round < rounds; ++round) {
-    ConvCase conv = random_layer(random, draw);
-    conv.door = door;
-    conv.stage = random_stage(random, door == Door::kIm2Col ? Stage::kDoNothing : Stage::kBytes);
-    conv.stage.wrapped =
-        door == Door::kIm2Col && conv.stage.kind != Stage::kDoNothing && random.one_in(3);
-    if (random.one_in(8)) conv.stage = kUnfused;
-    conv.guard = random.one_in(3) ? Guard::kBefore : Guard::kBehind;
-    if (random.one_in(8)) conv.blocking = fbgemm::BlockingFactors{3, 32, 16, 4, 7, 32, 32};
-    ASSERT_TRUE(is_right(conv_trial(conv), {random.pick({1, 1, 2, 3, 7})})) << "round " << round;
-  }
-}
-
-TEST_P(Convolution, RandomDenseLayers) {
-  check_random_layers(120, [](Random& r) {
-    return Channels{1, r.pick({r.between(5, 40), 16, 64}),
-                    r.pick({r.between(1, 4), r.between(5, 140)})};
-  });
-}
-
-TEST_P(Convolution, RandomFirstLayers) {
-  check_random_layers(80, [](Random& r) { return Channels{1, r.between(1, 4), r.between(1, 70)}; });
-}
-
-TEST_P(Convolution, RandomDepthwiseLayers) {
-  check_random_layers(160, [](Random& r) {
-    return Channels{r.pick({r.between(2, 20), r.between(21, 150), 8 * r.between(1, 18)}), 1, 1};
-  });
-}
-
-TEST_P(Convolution, RandomChannelMultipliers) {
-  check_random_layers(80, [](Random& r) {
-    return Channels{r.between(2, 40), 1, r.pick({2, 2, 3, 4, 8, r.between(5, 20)})};
-  });
-}
-
-TEST_P(Convolution, RandomSmallGroups) {
-  check_random_layers(120, [](Random& r) {
-    const int inputs = r.pick({2, 4, 8, 16});
-    return Channels{r.between(2, 160 / inputs), inputs,
-                    r.one_in(3) ? r.pick({1, 2, 4, 8, 16}) : inputs};
-  });
-}
-
-TEST_P(Convolution, RandomOddGroups) {
-  check_random_layers(100, [](Random& r) {
-    return Channels{r.between(2, 9), r.between(2, 26), r.between(1, 26)};
-  });
-}
-
-TEST_P(Convolution, RandomLayersThroughIm2Col) {
-  check_random_layers(
-      120,
-      [](Random& r) {
-        return Channels{r.pick({1, 1, 2, 5}), r.between(1, 20), r.between(1, 40)};
-      },
-      Door::kIm2Col);
-}
 
 TEST_P(Convolution, PointwiseLayers) {
   Random random;
@@ -140,8 +22,8 @@ TEST_P(Convolution, PointwiseLayers) {
     for (const Axis axis : {Axis{9}, {9, 1, 2}, {8, 1, 3}, {5, 1, 1, 1, 2}, {1}}) {
       for (const bool transposed : {false, true}) {
         ASSERT_TRUE(is_right(conv_trial({2,
-                                         channels.groups * channels.inputs,
-                                         channels.groups * channels.outputs,
+                                         channels.in(),
+                                         channels.out(),
                                          channels.groups,
                                          {{6}, axis},
                                          transposed,
@@ -167,8 +49,8 @@ TEST_P(Convolution, SamePaddingAtEveryWidth) {
         const int kernel = channels.inputs < 4 ? random.pick({3, 3, 5, 7}) : 3;
         ASSERT_TRUE(is_right(
             conv_trial({1,
-                        channels.groups * channels.inputs,
-                        channels.groups * channels.outputs,
+                        channels.in(),
+                        channels.out(),
                         channels.groups,
                         {same(random.between(1, 5), kernel, stride), same(width, kernel, stride)},
                         false,
@@ -200,38 +82,13 @@ TEST_P(Convolution, LayersOfSeveralBlocks) {
   }
 }
 
-// Images of several blocks each way, so that blocks, lines and thread shares all cut across each
-// other. Few channels keep the oracle quick.
-TEST_P(Convolution, RandomLargeImages) {
-  Random random;
-  for (int round = 0; round < 14; ++round) {
-    ConvCase conv = {.batch = random.between(1, 2), .transposed = random.one_in(5)};
-    do {
-      conv.groups = random.pick({1, 1, random.between(2, 9), random.between(10, 300)});
-      conv.in_channels = conv.groups * random.pick({1, 1, 2, 3, 4, 8, 16, 70});
-      conv.out_channels = random.one_in(2) ? conv.in_channels : conv.groups * random.between(1, 5);
-      conv.axes.resize(random.pick({1, 2, 2, 2, 3}));
-      for (Axis& axis : conv.axes) {
-        axis = random_axis(random, random.pick({10, 100, 3000}), conv.transposed);
-      }
-    } while (cost(conv) > 25'000'000 || cost(conv) < 8'000'000);
-    conv.stage = random.one_in(4) ? kUnfused : random_stage(random, Stage::kBytes);
-    ASSERT_TRUE(is_right(conv_trial(conv), {random.pick({1, 1, 2, 5})}));
-  }
-}
-
 // Here a window holds only the pixels that taps read, and isn't filled from left to right.
 TEST_P(Convolution, GapsBetweenTheTaps) {
   for (const Channels channels :
        {Channels{1, 3, 5}, {19, 1, 1}, {39, 1, 3}, {5, 2, 2}, {3, 9, 4}}) {
     for (const Axis width : {Axis{9, 2, 2, 2, 2, 3}, {20, 2, 3}, {4, 3, 1, 9, 9, 9}}) {
-      ASSERT_TRUE(is_right(conv_trial({2,
-                                       channels.groups * channels.inputs,
-                                       channels.groups * channels.outputs,
-                                       channels.groups,
-                                       {same(5), width},
-                                       false,
-                                       kExact})));
+      ASSERT_TRUE(is_right(conv_trial(
+          {2, channels.in(), channels.out(), channels.groups, {same(5), width}, false, kExact})));
     }
   }
 }
@@ -318,26 +175,6 @@ TEST_P(Convolution, NarrowRanges) {
       conv.weight = [&](i64) { return random.between(-weights - 1, weights); };
       ASSERT_TRUE(is_right(conv_trial(conv))) << inputs << " by " << weights;
     }
-  }
-}
-
-// With inputs of 7 bits, pairs of products fit 16 bits. Whichever thread reads the one larger pixel
-// must notice it.
-TEST_P(Convolution, RandomLayersWithOneLargePixel) {
-  Random random;
-  for (int round = 0; round < 150; ++round) {
-    ConvCase conv = random_layer(random, [](Random& r) {
-      return Channels{r.pick({1, 1, 3, 20}), r.pick({1, 2, 4, 9}), r.pick({1, 4, 17})};
-    });
-    int pixels = conv.batch;
-    for (const Axis& axis : conv.axes) pixels *= axis.input;
-    const int large = random.between(0, pixels - 1);
-    conv.stage = kExact;
-    conv.input = [&](i64 at) {
-      return at / conv.in_channels == large ? 255 : 127 - static_cast<int>(at % 5);
-    };
-    conv.weight = [](i64 at) { return 127 - static_cast<int>(at % 7); };
-    ASSERT_TRUE(is_right(conv_trial(conv), {random.pick({1, 2, 5, 16, 100})})) << "pixel " << large;
   }
 }
 

@@ -30,6 +30,15 @@ inline Axis same(int input, int kernel = 3, int stride = 1) {
   return {input, kernel, stride, kernel / 2, kernel / 2};
 }
 
+struct Channels {
+  int groups;
+  int inputs;   // Of one group.
+  int outputs;  // Of one group.
+
+  int in() const { return groups * inputs; }
+  int out() const { return groups * outputs; }
+};
+
 enum class Door : u8 {
   kFbgemmConv,
   kIm2Col,              // PackAWithIm2Col and fbgemmPacked.
