@@ -216,6 +216,17 @@ void ConvTrial::pack() {
                                    : pack_for_door<3>();
 }
 
+std::vector<ConvCase> both_ways(const std::vector<ConvCase>& layers) {
+  std::vector<ConvCase> result;
+  for (ConvCase conv : layers) {
+    for (const auto zero_points : {WeightZeroPoints::kRandom, WeightZeroPoints::kZero}) {
+      conv.stage.b_zero_points = zero_points;
+      result.push_back(conv);
+    }
+  }
+  return result;
+}
+
 std::vector<ConvCase> every_conv_kind(int batch) {
   const std::vector<Axis> image = {same(7), same(9)};
   const std::vector<Axis> upward = {same(4, 3, 2), same(5, 4, 2)};

@@ -128,6 +128,9 @@ inline std::shared_ptr<ConvTrial> conv_trial(const ConvCase& conv) {
   return std::make_shared<ConvTrial>(conv);
 }
 
+// Each layer with weight zero points, then without, since the fastest loops are only for those.
+std::vector<ConvCase> both_ways(const std::vector<ConvCase>& layers);
+
 // One small layer of each kind that has a loop of its own, or may come to have one.
 std::vector<ConvCase> every_conv_kind(int batch = 2);
 

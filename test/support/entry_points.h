@@ -16,6 +16,7 @@ inline std::vector<TrialPtr> every_entry_point(int variant = 0) {
       int8_trial({m, n, 29, 1, {.kind = Stage::kMemCopy}, Packer::kMatrix}),
       int8_trial({m, n, 29, 2}),
       int8_trial({m + 20, 2, 150}),
+      int8_trial({1 + variant % 4, 300, 150}),
       int8_trial({m, n, 29, 1, {.kind = Stage::kFloat}, Packer::kQuantizing}),
       int8_trial(
           {.m = m, .n = n, .stage = {.wrapped = true}, .transpose_a = true, .transpose_b = true}),
@@ -26,7 +27,7 @@ inline std::vector<TrialPtr> every_entry_point(int variant = 0) {
     trials.push_back(
         float_trial({.m = m, .n = n, .type = type, .transpose_a = type == WeightType::kFp32}));
   }
-  for (const auto& kinds : {every_conv_kind(1), every_other_conv_door(1)}) {
+  for (const auto& kinds : {both_ways(every_conv_kind(1)), every_other_conv_door(1)}) {
     for (ConvCase conv : kinds) {
       conv.axes.back().input += variant;
       trials.push_back(conv_trial(conv));
