@@ -15,6 +15,13 @@ BRISKGEMM_FOR_EACH_TARGET(Convolution);
 // Float output shows an error of 1 in a sum, which bytes mostly round away.
 constexpr StageCase kExact = {.kind = Stage::kFloat};
 
+testing::AssertionResult is_right_both_ways(const ConvCase& layer, Threads threads = {}) {
+  for (const ConvCase& conv : both_ways({layer})) {
+    if (auto result = is_right(conv_trial(conv), threads); !result) return result;
+  }
+  return testing::AssertionSuccess();
+}
+
 TEST_P(Convolution, PointwiseLayers) {
   Random random;
   for (const Channels channels :
@@ -78,7 +85,7 @@ TEST_P(Convolution, LayersOfSeveralBlocks) {
                                              {1, 24, 4, 1, {same(12), same(20), same(22)}},
                                              {600, 8, 8, 2, {same(2), same(2)}}}) {
     conv.stage = random_stage(random, Stage::kBytes);
-    ASSERT_TRUE(is_right(conv_trial(conv), {random.pick({1, 1, 3})}));
+    ASSERT_TRUE(is_right_both_ways(conv, {random.pick({1, 1, 3})}));
   }
 }
 
@@ -87,8 +94,8 @@ TEST_P(Convolution, GapsBetweenTheTaps) {
   for (const Channels channels :
        {Channels{1, 3, 5}, {19, 1, 1}, {39, 1, 3}, {5, 2, 2}, {3, 9, 4}}) {
     for (const Axis width : {Axis{9, 2, 2, 2, 2, 3}, {20, 2, 3}, {4, 3, 1, 9, 9, 9}}) {
-      ASSERT_TRUE(is_right(conv_trial(
-          {2, channels.in(), channels.out(), channels.groups, {same(5), width}, false, kExact})));
+      ASSERT_TRUE(is_right_both_ways(
+          {2, channels.in(), channels.out(), channels.groups, {same(5), width}, false, kExact}));
     }
   }
 }
@@ -99,11 +106,11 @@ TEST_P(Convolution, VastDilationsStridesAndPads) {
   const Axis strided = {5, 3, 100000, 200000, 200000};
   for (const int groups : {1, 4, 16}) {
     for (const Axis& axis : {dilated, strided}) {
-      ASSERT_TRUE(is_right(conv_trial({1, 16, 16, groups, {axis, axis}, false, kExact})));
+      ASSERT_TRUE(is_right_both_ways({1, 16, 16, groups, {axis, axis}, false, kExact}));
     }
-    ASSERT_TRUE(is_right(conv_trial({1, 16, 16, groups, {dilated, dilated}, true, kExact})));
+    ASSERT_TRUE(is_right_both_ways({1, 16, 16, groups, {dilated, dilated}, true, kExact}));
     const Axis one_pixel = {1, 3, 100000};
-    ASSERT_TRUE(is_right(conv_trial({1, 16, 16, groups, {one_pixel, one_pixel}, true, kExact})));
+    ASSERT_TRUE(is_right_both_ways({1, 16, 16, groups, {one_pixel, one_pixel}, true, kExact}));
   }
 }
 
@@ -112,7 +119,7 @@ TEST_P(Convolution, EveryKindWithEveryRequantizer) {
     for (const StageCase& stage : every_stage()) {
       conv.stage = stage;
       if (stage.kind >= Stage::kBytes) {
-        ASSERT_TRUE(is_right(conv_trial(conv)));
+        ASSERT_TRUE(is_right_both_ways(conv));
       }
     }
   }
@@ -155,7 +162,7 @@ TEST_P(Convolution, ExtremeValuesDontClip) {
       for (const auto& [value, padding] : {std::pair{255, 0}, {129, 129}, {128, 255}, {7, 255}}) {
         conv.input = [input = value](i64) { return input; };
         conv.stage.a_zero_point = padding;
-        ASSERT_TRUE(is_right(conv_trial(conv))) << value << " times " << weight;
+        ASSERT_TRUE(is_right_both_ways(conv)) << value << " times " << weight;
       }
     }
   }
@@ -173,7 +180,7 @@ TEST_P(Convolution, NarrowRanges) {
       conv.stage.a_zero_point = random.between(0, inputs);
       conv.input = [&](i64 at) { return at / 4 == outlier ? 255 : random.between(0, inputs); };
       conv.weight = [&](i64) { return random.between(-weights - 1, weights); };
-      ASSERT_TRUE(is_right(conv_trial(conv))) << inputs << " by " << weights;
+      ASSERT_TRUE(is_right_both_ways(conv)) << inputs << " by " << weights;
     }
   }
 }
@@ -182,14 +189,14 @@ TEST_P(Convolution, OverflowSaturatesToTheRightSide) {
   for (ConvCase conv : every_conv_kind(1)) {
     for (const float multiplier : {1e6F, -1e30F}) {
       conv.stage = {.relu = multiplier < 0, .multiplier = multiplier};
-      ASSERT_TRUE(is_right(conv_trial(conv)));
+      ASSERT_TRUE(is_right_both_ways(conv));
     }
   }
 }
 
 TEST_P(Convolution, EmptySizes) {
   for (const auto& kinds : {every_conv_kind(0), every_other_conv_door(0)}) {
-    for (const ConvCase& conv : kinds) ASSERT_TRUE(is_right(conv_trial(conv), {3}));
+    for (const ConvCase& conv : kinds) ASSERT_TRUE(is_right_both_ways(conv, {3}));
   }
   const Axis only_padding = {0, 3, 1, 2, 2};
   for (const Door door : {Door::kFbgemmConv, Door::kIm2Col}) {
@@ -198,14 +205,14 @@ TEST_P(Convolution, EmptySizes) {
                                {2, 6, 0, 2, {same(4), same(5)}, false, kExact, door},
                                {2, 6, 8, 1, {only_padding, same(5)}, false, kExact, door},
                                {2, 6, 6, 6, {same(5), only_padding}, false, kExact, door}}) {
-      ASSERT_TRUE(is_right(conv_trial(conv), {3}));
+      ASSERT_TRUE(is_right_both_ways(conv, {3}));
     }
   }
 }
 
 TEST_P(Convolution, EachElementBelongsToOneThreadId) {
   for (const auto& kinds : {every_conv_kind(1), every_conv_kind(3), every_other_conv_door()}) {
-    for (const ConvCase& conv : kinds) {
+    for (const ConvCase& conv : both_ways(kinds)) {
       const TrialPtr trial = conv_trial(conv);
       for (const int threads : {2, 5, 33}) ASSERT_TRUE(shares_are_disjoint(trial, threads));
     }
@@ -214,12 +221,13 @@ TEST_P(Convolution, EachElementBelongsToOneThreadId) {
 
 TEST_P(Convolution, ThreadsAtOnceShareTheWeights) {
   for (const auto& kinds : {every_conv_kind(), every_other_conv_door()}) {
-    for (const ConvCase& conv : kinds) ASSERT_TRUE(is_right(conv_trial(conv), {4, true}));
+    for (const ConvCase& conv : both_ways(kinds))
+      ASSERT_TRUE(is_right(conv_trial(conv), {4, true}));
   }
 }
 
 TEST_P(Convolution, ANextStageSeesEachResultOnce) {
-  for (const ConvCase& conv : every_conv_kind()) {
+  for (const ConvCase& conv : both_ways(every_conv_kind())) {
     if (conv.axes.size() != 2) continue;
     const auto t = conv_trial(conv);
     std::vector<u8> copy(t->c.span());

@@ -17,7 +17,7 @@ constexpr StageCase kUnfused = {.kind = Stage::kFloat, .wrapped = true};
 Axis random_axis(Random& random, int most_input, bool transposed) {
   while (true) {
     Axis axis = {.input = random.one_in(5) ? random.between(1, 3) : random.between(1, most_input),
-                 .kernel = random.pick({1, 2, 3, 3, 3, 4, 5, 7}),
+                 .kernel = random.pick({1, 2, 3, 3, 3, 4, 5, 7, random.between(6, 17)}),
                  .stride = random.pick({1, 1, 1, 2, 2, 3, 5}),
                  .dilation = random.pick({1, 1, 1, 2, 3})};
     const int reach = axis.dilation * (axis.kernel - 1) + 1;
@@ -151,12 +151,15 @@ TEST_P(RandomConvolution, LayersWithOneLargePixel) {
   Random random;
   for (int round = 0; round < 150; ++round) {
     ConvCase conv = random_layer(random, [](Random& r) {
-      return Channels{r.pick({1, 1, 3, 20}), r.pick({1, 2, 4, 9}), r.pick({1, 4, 17})};
+      const int inputs = r.pick({1, 2, 4, 9, 16});
+      return Channels{r.pick({1, 3, 20}), inputs, r.pick({inputs, inputs, 3, 17})};
     });
     int pixels = conv.batch;
     for (const Axis& axis : conv.axes) pixels *= axis.input;
     const int large = random.between(0, pixels - 1);
-    conv.stage = {.kind = Stage::kFloat};
+    conv.stage = {
+        .kind = Stage::kFloat,
+        .b_zero_points = random.pick({WeightZeroPoints::kZero, WeightZeroPoints::kRandom})};
     conv.input = [&](i64 at) {
       return at / conv.in_channels == large ? 255 : 127 - static_cast<int>(at % 5);
     };

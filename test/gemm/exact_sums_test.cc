@@ -162,14 +162,29 @@ TEST_P(ExactSums, OneLaneOfOneRowAtTheEdge) {
 TEST_P(ExactSums, NarrowRanges) {
   Random random;
   for (int round = 0; round < 250; ++round) {
-    GemmCase gemm = with_random_options(
-        {random.between(1, 20), random.between(1, 140), random.between(1, 230)}, random);
+    GemmCase gemm =
+        with_random_options({random.between(1, 20), random.between(1, random.one_in(5) ? 4 : 140),
+                             random.between(1, 230)},
+                            random);
     const int activations = random.pick({15, 63, 127, 128, 255});
     const int weights = random.pick({3, 7, 15, 31, 63, 127});
     gemm.int16_accumulator = !random.one_in(3);
     gemm.a = [&](int, int) { return random.between(0, activations); };
     gemm.b = [&](int, int) { return random.between(-weights - 1, weights); };
     ASSERT_TRUE(is_right(int8_trial(gemm))) << activations << " by " << weights;
+  }
+}
+
+// A kernel that runs along the depth may pair other weights than those that packing measured.
+TEST_P(ExactSums, OppositeSignsInEachAlignedPair) {
+  for (int k = 60; k < 200; ++k) {
+    ASSERT_TRUE(is_right(
+        int8_trial({.m = 9,
+                    .n = 1 + k / 4 % 5,
+                    .k = k,
+                    .stage = kSums,
+                    .a = all(255),
+                    .b = [](int depth, int) { return (depth + 1) / 2 % 2 == 0 ? 127 : -128; }})));
   }
 }
 

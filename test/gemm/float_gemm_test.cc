@@ -79,6 +79,17 @@ TEST_P(FloatGemm, SeveralCacheBlocks) {
       is_right(float_trial({.m = 9, .n = 20, .k = 9001, .transpose_a = true, .brow = 20000})));
 }
 
+// Weights that exceed L1 are read in another order, or fetched ahead.
+TEST_P(FloatGemm, LargeWeightsAndFewRows) {
+  Random random;
+  for (int round = 0; round < 36; ++round) {
+    const int n = random.between(60, 700);
+    FloatCase gemm = random_case(1 + round % 12, n, random.between(22000, 50000) / n, random);
+    gemm.brow = random.pick({512, gemm.k * 2 / 3});
+    ASSERT_TRUE(is_right(float_trial(gemm)));
+  }
+}
+
 TEST_P(FloatGemm, EmptySizes) {
   for (const auto& [m, n, k] : {std::array{0, 5, 5}, {5, 0, 5}, {5, 21, 0}, {0, 0, 0}}) {
     for (const WeightType type : kWeightTypes) {

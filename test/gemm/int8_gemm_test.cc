@@ -81,6 +81,19 @@ TEST_P(Int8Gemm, SeveralCacheBlocks) {
   }
 }
 
+// Weights that exceed L1 are read in another order, or fetched ahead.
+TEST_P(Int8Gemm, LargeWeightsAndFewRows) {
+  Random random;
+  for (int round = 0; round < 48; ++round) {
+    const int n = random.between(60, 700);
+    GemmCase gemm =
+        with_random_options({1 + round % 12, n, random.between(45000, 120000) / n}, random);
+    if (round % 5 == 0) gemm.b = [&](int, int) { return random.between(-8, 7); };
+    if (round % 7 == 0) gemm.blocking = BlockingFactors{8, 128, 16, 4, 64, gemm.k / 2, 4096};
+    ASSERT_TRUE(is_right(int8_trial(gemm)));
+  }
+}
+
 TEST_P(Int8Gemm, LargeInEveryDimension) { EXPECT_TRUE(is_right(int8_trial({70, 300, 4700}), {3})); }
 
 TEST_P(Int8Gemm, EmptySizes) {

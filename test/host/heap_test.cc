@@ -170,6 +170,7 @@ TEST_F(Heap, ScratchIsReleasedWhenItsThreadEnds) {
 std::vector<std::function<TrialPtr()>> large_calls() {
   const auto gemm = [](const GemmCase& c) { return [c]() -> TrialPtr { return int8_trial(c); }; };
   const auto conv = [](const ConvCase& c) { return [c]() -> TrialPtr { return conv_trial(c); }; };
+  const StageCase symmetric = {.b_zero_points = WeightZeroPoints::kZero};
   const std::vector<Axis> image = {same(500, 3, 4), same(500, 3, 4)};
   const std::vector<Axis> line = {same(250000, 3, 8)};
   return {gemm({.m = 500, .n = 5, .k = 16000, .transpose_a = true}),
@@ -179,9 +180,10 @@ std::vector<std::function<TrialPtr()>> large_calls() {
           conv({1, 32, 8, 1, image}),
           conv({1, 32, 8, 1, image, false, {}, Door::kIm2Col}),
           conv({1, 32, 32, 32, image}),
-          conv({1, 32, 32, 8, image}),
+          conv({1, 32, 32, 8, image, false, symmetric}),
           conv({1, 32, 8, 1, line}),
           conv({1, 32, 32, 32, line}),
+          conv({1, 32, 32, 32, {same(1), same(250000, 3, 3)}, false, symmetric}),
           conv({1, 64, 2, 1, {same(50, 3, 4), same(50, 3, 4), same(50, 3, 4)}})};
 }
 
@@ -225,7 +227,9 @@ TEST_F(Heap, MemoryIsBoundedOverThousandsOfShapes) {
                                      groups * channels,
                                      groups * channels,
                                      groups,
-                                     {same(1 + m % 3), same(1 + m / 3, 1 + k % 5, 1 + n % 2)}})}));
+                                     {same(1 + m % 3), same(1 + m / 3, 1 + k % 5, 1 + n % 2)},
+                                     false,
+                                     {.b_zero_points = WeightZeroPoints::kZero}})}));
     }
     EXPECT_LT(resident_bytes() - before, 8 << 20);
   });

@@ -48,18 +48,20 @@ TEST_F(LargeOffsets, InInt8Gemm) {
   });
 }
 
-TEST_F(LargeOffsets, InTheImagesOfAConvolution) {
+TEST_F(LargeOffsets, SlowInTheImagesOfAConvolution) {
   in_child([] {
+    const Axis tall = same(9'000'000, 3, 2'999'999);
     const Axis sparse = same(20000, 3, 4999);
     const Axis dilated = {20000, 3, 9000, 1, 1, 9000};
     for (const int groups : {1, 4, 16}) {
-      for (const ConvCase& conv : std::vector<ConvCase>{
-               {1, 16, 16, groups, {sparse, sparse}},
-               {1, 16, 16, groups, {dilated, dilated}},
-               {1, 16, 16, groups, {{20000, 1, 4999}, {20000, 1, 4999}}},
-               {2, 16, 16, groups, {same(400'000'000, 3, 99'999'999)}},
-               {1, 16, 16, groups, {same(700, 3, 699), same(700, 3, 699), same(700, 3, 699)}},
-               {1, 16, 16, groups, {sparse, sparse}, false, {}, Door::kIm2Col}}) {
+      for (const ConvCase& conv : both_ways(
+               {{1, 16, 16, groups, {sparse, sparse}},
+                {1, 16, 16, groups, {dilated, dilated}},
+                {1, 16, 16, groups, {tall, same(40)}},
+                {1, 16, 16, groups, {{20000, 1, 4999}, {20000, 1, 4999}}},
+                {2, 16, 16, groups, {same(400'000'000, 3, 99'999'999)}},
+                {1, 16, 16, groups, {same(700, 3, 699), same(700, 3, 699), same(700, 3, 699)}},
+                {1, 16, 16, groups, {sparse, sparse}, false, {}, Door::kIm2Col}})) {
         expect_right_on_each_target(conv_trial(conv));
       }
     }
