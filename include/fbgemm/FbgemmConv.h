@@ -19,10 +19,13 @@ void convolve(const ConvShape& shape, const std::uint8_t* input, std::int32_t pa
               const Stage& stage, bool applies_b_zero_points, int thread_id, int num_threads) {
   if constexpr (kIsRequantizer<Stage> && !kIsFused<Stage>) {
     if (stage.getRowOffsets() != nullptr) {
-      Stage without_rows = stage;
-      without_rows.setRowOffsets(nullptr);
-      return convolve(shape, input, padding, weights, out, out_buffer, without_rows,
-                      applies_b_zero_points, thread_id, num_threads);
+      if constexpr (std::is_copy_constructible_v<Stage>) {
+        Stage without_rows = stage;
+        without_rows.setRowOffsets(nullptr);
+        return convolve(shape, input, padding, weights, out, out_buffer, without_rows,
+                        applies_b_zero_points, thread_id, num_threads);
+      }
+      refuse("fbgemmConv", "row_offsets must be null in a stage that cannot be copied");
     }
   }
   shape.check_runnable("fbgemmConv");
@@ -78,7 +81,7 @@ class PackWeightsForConv {
 /// Computes one thread id's share of a convolution, and returns 0.
 ///
 /// `outProcess` is a requantizer or derives from one; its A zero point is the padding, and its row
-/// offsets are not read. Any other stage gets the raw sums of an image padded with 0. Throws
+/// offsets are not read. Or it is memCopy, for the raw sums of an image padded with 0. Throws
 /// std::logic_error if more than the batch and image size differ from packing time.
 template <typename processOutputType, int SPATIAL_DIM = 2, typename ACC_T = std::int32_t>
 int fbgemmConv(const conv_param_t<SPATIAL_DIM>& conv_p, const std::uint8_t* activations,
@@ -87,6 +90,10 @@ int fbgemmConv(const conv_param_t<SPATIAL_DIM>& conv_p, const std::uint8_t* acti
                const processOutputType& outProcess, int thread_id, int num_threads,
                const BlockingFactors* blocking_params = nullptr) {
   namespace detail = briskgemm::detail;
+  static_assert(detail::kIsRequantizer<processOutputType> || detail::kIsFused<processOutputType> ||
+                    detail::kIsDoNothing<processOutputType>,
+                "fbgemmConv takes its zero points from a first stage that is a requantizer or "
+                "derives from one; for other stages use PackAWithIm2Col");
   const detail::ConvShape shape = conv_p.shape();
   detail::check_blocking("fbgemmConv", blocking_params);
   detail::check_packed_for(packed_weights.weights(), shape);

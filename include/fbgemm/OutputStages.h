@@ -5,9 +5,10 @@
 //     template <inst_set_t> int f(outType* out, inpType* inp, const block_type_t& block,
 //                                 int ld_out, int ld_in) const;
 //
-// `out` is the origin of the whole output and `inp` that of the block. Each element is passed once,
-// fully summed, in a block that lies within one group. The stages here are fused into the kernel
-// when they come first; they hold pointers and a reference, and read their arrays when they run.
+// `out` is the origin of the whole output and `inp` that of the block, except that the stage behind
+// memCopy or a requantizer gets `out` for both. Each element is passed once, fully summed, in a
+// block that lies within one group. The stages here are fused into the kernel when they come first;
+// they hold pointers and a reference, and read their arrays when they run.
 #pragma once
 
 #include <algorithm>
@@ -24,8 +25,8 @@ namespace briskgemm::detail {
 template <class Stage, class = void>
 inline constexpr bool kHasCheck = false;
 template <class Stage>
-inline constexpr bool
-    kHasCheck<Stage, std::void_t<decltype(std::declval<const Stage&>().check(0, 0, 0, 0))>> = true;
+inline constexpr bool kHasCheck<
+    Stage, std::void_t<decltype(std::declval<const Stage&>().check_product(0, 0, 0, 0))>> = true;
 
 /// Lets a stage refuse a product before anything is written. `columns` is over all groups, `depth`
 /// that of one.
@@ -33,7 +34,7 @@ template <class Stage>
 void check_stage([[maybe_unused]] const Stage& stage, [[maybe_unused]] int rows,
                  [[maybe_unused]] int columns, [[maybe_unused]] int depth,
                  [[maybe_unused]] int groups) {
-  if constexpr (kHasCheck<Stage>) stage.check(rows, columns, depth, groups);
+  if constexpr (kHasCheck<Stage>) stage.check_product(rows, columns, depth, groups);
 }
 
 /// The zero-point corrections that both requantizers start with.
@@ -149,7 +150,7 @@ class memCopy {
     return nextop_.template f<instSet>(out, out, block, ld_out, ld_out);
   }
 
-  void check(int rows, int columns, int depth, int groups) const {
+  void check_product(int rows, int columns, int depth, int groups) const {
     briskgemm::detail::check_stage(nextop_, rows, columns, depth, groups);
   }
   nextOPType& next() const { return nextop_; }
@@ -202,7 +203,7 @@ class ReQuantizeOutput : public briskgemm::detail::Requantizer {
   const BIAS_T* getBias() const { return bias_; }
   const float* getActWScale() const { return bias_scales_; }
 
-  void check(int rows, int columns, int depth, int groups) const {
+  void check_product(int rows, int columns, int depth, int groups) const {
     check_own(columns);
     briskgemm::detail::check_stage(nextop_, rows, columns, depth, groups);
   }
@@ -270,7 +271,7 @@ class ReQuantizeForFloat : public briskgemm::detail::Requantizer {
     return apply<instSet>(*this, out, inp, block, ld_out, ld_in);
   }
 
-  void check(int rows, int columns, int depth, int groups) const {
+  void check_product(int rows, int columns, int depth, int groups) const {
     check_own(columns);
     briskgemm::detail::check_stage(nextop_, rows, columns, depth, groups);
   }

@@ -10,7 +10,8 @@
 namespace fbgemm {
 inline namespace brisk {
 
-/// Our default BlockingFactors for an instruction set. The accumulator type makes no difference.
+/// The factors that we use for large int8 products. Null factors also let small ones take other
+/// tiles. The accumulator type makes no difference.
 template <typename T, typename accT, inst_set_t instSet>
 struct PackingTraits {
   static constexpr int MR = 6;

@@ -41,7 +41,7 @@ class DoSpmdmOnInpBuffer {
   }
 
   /// Throws unless the stage fits this product. fbgemmPacked calls it before it writes anything.
-  void check(int rows, int columns, int depth, int groups) const {
+  void check_product(int rows, int columns, int depth, int groups) const {
     product_.check({rows, columns, depth, groups});
     briskgemm::detail::check_stage(nextop_, rows, columns, depth, groups);
   }
@@ -76,7 +76,7 @@ class DoSConvOnInpBuffer {
   }
 
   /// Throws unless the stage fits this product. fbgemmPacked calls it before it writes anything.
-  void check(int rows, int columns, int depth, int groups) const {
+  void check_product(int rows, int columns, int depth, int groups) const {
     sparse_.check({rows, columns, depth, groups});
     briskgemm::detail::check_stage(nextop_, rows, columns, depth, groups);
   }

@@ -48,6 +48,9 @@ constexpr Machine kMachines[] = {
     {16, 32, true, true},   // AVX-512 VNNI
 };
 
+static_assert(std::size(kMachines) == kAllTargets.size() && kAllTargets.size() <= 1 << 3,
+              "KernelKey::target has three bits");
+
 [[gnu::always_inline]] constexpr const Machine& machine_of(Target target) {
   return kMachines[static_cast<int>(target)];
 }
@@ -67,6 +70,10 @@ enum class Dot : u8 {
 };
 
 [[gnu::always_inline]] constexpr bool is_float(Dot dot) { return dot >= Dot::kFloat32; }
+
+[[gnu::always_inline]] constexpr bool widens(Dot dot) {
+  return dot == Dot::kWiden || dot == Dot::kWidened;
+}
 
 [[gnu::always_inline]] constexpr int weight_bytes(Dot dot) {
   return dot > Dot::kFloat32 ? 2 : 4;  // Of one column in one step.
@@ -155,7 +162,8 @@ struct KernelKey {
   u8 row_scales : 1 = 0;
   u8 residual : 1 = 0;
   Fetch fetch : 2 = Fetch::kPlain;
-  u8 unused_bit : 1 = 0;
+  // For a dot that widens: a step of a panel is its even weights in 16 bits, then its odd ones.
+  u8 widened_b : 1 = 0;
 
   // Of a sliding kernel.
   u8 kernel_columns : 4 = 0;
@@ -170,6 +178,10 @@ static_assert(sizeof(KernelKey) == sizeof(u64));
 
 [[gnu::always_inline]] constexpr int panel_columns(KernelKey key) {
   return key.wide_panels ? 2 * kPanelColumns : kPanelColumns;
+}
+
+[[gnu::always_inline]] constexpr int panel_step_bytes(KernelKey key) {
+  return panel_columns(key) * weight_bytes(key.dot) << key.widened_b;
 }
 
 [[gnu::always_inline]] constexpr int tile_panels(KernelKey key) {
@@ -191,7 +203,8 @@ struct alignas(64) ColumnPanel {
 
 struct Tap {
   i64 offset;
-  u32 mask;  // 1 in each byte of the step that belongs to the kernel window.
+  u32 mask;           // 1 in each byte of the step that belongs to the kernel window.
+  i32 skipped_steps;  // Of B, before a run.
 };
 
 // A kernel leaves a, b, columns, partial and c pointing past the blocks that it covered. Only the

@@ -112,6 +112,21 @@ V greater(V a, V b) {
   return a > b ? a : b;
 }
 
+// Bytes as 16-bit numbers: those at even places, and those at odd ones.
+struct BytePairs {
+  Vector<i16> even, odd;
+};
+
+template <class V>
+BytePairs unsigned_pairs(V bytes) {
+  const auto words = as<Vector<u16>>(bytes);
+  return {as<Vector<i16>>(words & 0xff), as<Vector<i16>>(words >> 8)};
+}
+
+inline BytePairs signed_pairs(const u8* bytes) {
+  return {as<Vector<i16>>(load<Vector<u16>>(bytes) << 8) >> 8, load<Vector<i16>>(bytes) >> 8};
+}
+
 // a[2i] * b[2i] + a[2i + 1] * b[2i + 1], for products that each fit 16 bits.
 inline Vector<i32> add_pair_products(Vector<i16> a, Vector<i16> b) {
 #if defined(__AVX512F__)

@@ -3,6 +3,7 @@
 
 #include "base/check.h"
 #include "conv/execute_pass.h"
+#include "conv/regions.h"
 #include "gemm/execute_kernel.h"
 
 namespace briskgemm::detail {
@@ -81,7 +82,8 @@ void run_int8_conv(const Int8Conv& conv, int thread_id, int num_threads) {
   for (int t = 0; t < starts(0); ++t) {
     for (int y = 0; y < starts(1); ++y) {
       for (int x = 0; x < starts(2); ++x) {
-        execute_pass(conv, make_pass(shape, *conv.weights, {t, y, x}), thread_id, num_threads);
+        each_region(make_pass(shape, *conv.weights, {t, y, x}), num_threads,
+                    [&](const Pass& pass) { execute_pass(conv, pass, thread_id, num_threads); });
       }
     }
   }

@@ -18,17 +18,32 @@ using detail::Int8Conv;
 // Panels whose constants are prepared at once, and whose sums may wait for an unfused stage.
 constexpr i64 kMostPanels = detail::kDefaultBlockColumns / kPanelColumns, kMostHeldPanels = 16;
 
-// The taps of other passes read padding here, which gives each column a constant.
+constexpr i64 kMostWidenedBytes = 256 << 10;
+
+// The taps that a pass leaves out would read padding, which gives each column a constant.
 void add_missing_taps(const Int8Conv& conv, const Pass& pass, Range columns, ColumnPanel* panels) {
   const PassLayout& layout = pass.layout;
   const u32 missing = conv.shape.depth() - layout.rows() * layout.columns() * layout.channels;
-  for (i64 j = 0; j < columns.size(); ++j) {
+  if (missing == 0) return;
+  const auto add = [&](u32 factor, const void* sums) {
+    for (i64 j = 0; j < columns.size(); j += kPanelColumns) {
+      u32 terms[kPanelColumns] = {};
+      std::memcpy(terms, static_cast<const u8*>(sums) + (columns.begin + j) * sizeof(u32),
+                  std::min<i64>(kPanelColumns, columns.size() - j) * sizeof(u32));
+      i32* const start = panels[j / kPanelColumns].start;
+      for (int i = 0; i < kPanelColumns; ++i)
+        start[i] = static_cast<i32>(start[i] + factor * terms[i]);
+    }
+  };
+  if (conv.shape.transposed) add(conv.padding, pass.weights->missing_sums);
+  for (int tap = 0; tap < pass.stored_taps[0] * pass.stored_taps[1] * pass.stored_taps[2]; ++tap) {
+    if (!pass.has_tap(tap))
+      add(conv.padding, &pass.weights->tap_sums[i64{tap} * conv.shape.out_channels]);
+  }
+  for (i64 j = 0; conv.to.epilogue.b_zero_points != nullptr && j < columns.size(); ++j) {
     ColumnPanel& panel = panels[j / kPanelColumns];
-    u32 sum = 0;
-    std::memcpy(&sum, pass.weights->missing_sums + (columns.begin + j) * sizeof sum, sizeof sum);
-    if (conv.to.epilogue.b_zero_points != nullptr) sum -= missing * panel.factor[j % kPanelColumns];
     i32& start = panel.start[j % kPanelColumns];
-    start = static_cast<i32>(start + conv.padding * sum);
+    start = static_cast<i32>(start - conv.padding * missing * panel.factor[j % kPanelColumns]);
   }
 }
 
@@ -46,7 +61,7 @@ ColumnFacts prepare_panels(const Int8Conv& conv, const Pass& pass, Target target
     const ColumnFacts part =
         prepare_columns(conv.to.epilogue, target, columns.begin, columns.size(), constants);
     facts = {facts.any_factor || part.any_factor, facts.may_overflow || part.may_overflow};
-    if (conv.shape.transposed) add_missing_taps(conv, pass, columns, constants);
+    add_missing_taps(conv, pass, columns, constants);
   }
   return facts;
 }
@@ -68,6 +83,7 @@ class ExecutePass {
         matrix_(pass.weights->matrix),
         share_(share),
         group_panels_(group_panels(matrix_.shape)),
+        weights_(args.b),
         constants_(args.columns),
         key_(key),
         args_(args),
@@ -123,8 +139,9 @@ class ExecutePass {
  private:
   i64 column_of(i64 panel) const { return first_column(matrix_.shape, panel); }
 
-  const ColumnPanel* constants_of(i64 panel) const {
-    return constants_ + (panel - share_.panels.begin);
+  void point_to(i64 panel) {
+    args_.b = weights_ + (panel - share_.panels.begin) * args_.panel_bytes;
+    args_.columns = constants_ + (panel - share_.panels.begin);
   }
 
   void fill_table(const PixelTable& table, i64 width) const {
@@ -177,8 +194,7 @@ class ExecutePass {
       if (to_.c != nullptr) {
         c = static_cast<u8*>(to_.c) + pixel * c_pitch_ + columns.begin * output_bytes(key_.output);
       }
-      args_.b = panel_at(matrix_, panel);
-      args_.columns = constants_of(panel);
+      point_to(panel);
       args_.c = c;
       args_.a = a;
       if (layout_.own_lanes) {
@@ -205,8 +221,7 @@ class ExecutePass {
     for (i64 panel = panels.begin, end = 0, group = 0; panel < panels.end; panel = end, ++group) {
       end = std::min(panels.end, (panel / group_panels_ + 1) * group_panels_);
       args_.a = a != nullptr ? a + group * group_bytes : nullptr;
-      args_.b = panel_at(matrix_, panel);
-      args_.columns = constants_of(panel);
+      point_to(panel);
       args_.c = c + (column_of(panel) - column_of(panels.begin)) * output_bytes(key_.output);
       if (key_.row_terms) {
         const Timer timer(&TimeBreakdown::packing);
@@ -242,6 +257,7 @@ class ExecutePass {
   const Int8Weights& matrix_;
   const Share share_;
   const i64 group_panels_;
+  const u8* const weights_;
   const ColumnPanel* const constants_;
   KernelKey key_;
   KernelArgs args_;
@@ -267,9 +283,21 @@ void execute_share(const Int8Conv& conv, const Pass& pass, const Share& share) {
   args.panel_bytes = panel_bytes(matrix.shape);
   args.columns = constants.get<ColumnPanel>();
 
+  // A sliding tile uses each weight once per load, so widening them beforehand pays.
+  const bool sliding = can_slide(conv, pass, key);
+  const i64 weight_bytes = share.panels.size() * args.panel_bytes;
+  key.widened_b = sliding && widens(key.dot) && weight_bytes <= kMostWidenedBytes;
+  const Scratch widened(key.widened_b ? 2 * weight_bytes : 0);
+  if (key.widened_b) {
+    simd_ops<ByteOps>(key.target)
+        .widen_weights(args.b, weight_bytes / kPanelStepBytes, widened.get());
+    args.b = widened.get();
+    args.panel_bytes *= 2;
+  }
+
   const Range columns{first_column(matrix.shape, share.panels.begin),
                       first_column(matrix.shape, share.panels.end)};
-  if (can_slide(conv, pass, key) && slide(conv, pass, share.rows, columns, key, args)) return;
+  if (sliding && slide(conv, pass, share.rows, columns, key, args)) return;
   ExecutePass(conv, pass, share, key, args).run();
 }
 

@@ -43,6 +43,7 @@ Pass make_pass(const ConvShape& shape, const detail::ConvWeights& weights,
                   .output_pitch = output_pitch};
   if (!meets_weights) taps = {}, index = stored_passes;
   pass.layout = pass_layout(shape, taps);
+  pass.stored_taps = {taps[0].count, taps[1].count, taps[2].count};
   pass.weights = &weights.passes[index];
   return pass;
 }

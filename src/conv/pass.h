@@ -24,6 +24,7 @@ struct PassAxis {
   i64 origin = 0;        // What the first tap of the first output reads; padding is below 0.
   i64 input_pitch = 0;   // In bytes.
   i64 output_pitch = 0;  // In pixels.
+  i64 first_tap = 0;     // Among the stored ones.
 
   i64 source(i64 output, i64 tap) const { return origin + output * stride + tap * dilation; }
   i64 offset_of(i64 position) const {
@@ -37,6 +38,23 @@ struct Pass {
   const PassWeights* weights;
   std::array<PassAxis, kAxes> axes;
   i64 first_output;  // A pixel.
+  // Kernel positions in the weights, of which `layout` may name only some.
+  std::array<int, 3> stored_taps;
+
+  // Where kernel row `row` and `column` of the layout lie among the stored taps.
+  i64 stored_tap(i64 row, i64 column) const {
+    const i64 t = axes[1].first_tap + row / axes[2].taps,
+              y = axes[2].first_tap + row % axes[2].taps;
+    return (t * stored_taps[1] + y) * stored_taps[2] + axes[kWidth].first_tap + column;
+  }
+
+  bool has_tap(int stored) const {
+    for (int d = kWidth; d > 0; stored /= stored_taps[--d]) {
+      const i64 tap = stored % stored_taps[d - 1] - axes[d].first_tap;
+      if (tap < 0 || tap >= axes[d].taps) return false;
+    }
+    return true;
+  }
 
   // Calls visit(offset in an image) for the input line of each kernel row of an output line.
   template <class Visit>

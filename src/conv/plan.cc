@@ -55,7 +55,9 @@ void plan_strips(const ConvShape& shape, const PassLayout& layout, i64 columns, 
 Dot choose_conv_dot(const detail::Int8Conv& conv, const Pass& pass, Target target, Range pixels) {
   const Timer timer(&TimeBreakdown::packing);
   const PassLayout& layout = pass.layout;
-  const bool one_run = !layout.own_lanes && layout.rows() * layout.columns() == layout.run_taps;
+  const bool one_run =
+      !layout.own_lanes &&
+      pass.stored_taps[0] * pass.stored_taps[1] * pass.stored_taps[2] == layout.run_taps;
   return choose_dot(
       target, pass.weights->matrix.safe, one_run ? layout.steps() : 0, [&](u8 enough) {
         if (conv.signed_input) return u8{255};

@@ -6,7 +6,6 @@
 
 #include "base/scratch.h"
 #include "gemm/tiling.h"
-#include "jit/kernel_cache.h"
 
 namespace briskgemm {
 namespace {
@@ -42,6 +41,7 @@ class Slide {
     key_.stride = width_.stride * spacing_ / width_.dilation;
   }
 
+  // With no lines, it only finds the kernels.
   bool run(Range lines, Range xs) const {
     const i64 step = width_.stride * width_.input_pitch;
     const i64 chunk = even_block(xs.size(), std::clamp<i64>(kPaddingBytes / step, 1, kMostPixels));
@@ -59,7 +59,8 @@ class Slide {
     const Tiling tilings[] = {
         plan_tiles(key_, count, columns_.size()),
         plan_tiles(key_, longer < phases ? count - 1 : count, columns_.size())};
-    if (!generates_code()) return false;
+    if (!tilings[0].is_generated() || !tilings[1].is_generated()) return false;
+    if (lines.size() == 0) return true;
 
     i64 a_rows[2 * kMostPixels], c_rows[2 * kMostPixels];
     for (i64 phase = 0; phase < phases; ++phase) {
@@ -132,7 +133,7 @@ bool can_slide(const detail::Int8Conv& conv, const Pass& pass, KernelKey key) {
   const bool arranged = channels == 1 ? layout.stepping == Stepping::kRows
                                       : channels == 4 || channels == 8 || channels == 16;
   const bool plain_dot = key.dot == Dot::kVnni || key.dot == Dot::kPairs || key.dot == Dot::kWiden;
-  return arranged && plain_dot && key.target != Target::kPortable && !key.row_terms &&
+  return arranged && key.target != Target::kPortable && plain_dot && !key.row_terms &&
          conv.shape.groups > 1 && conv.shape.out_channels == conv.shape.in_channels &&
          layout.steps() > 0 && conv.shape.input_pixels() > 0 && !conv.signed_input &&
          conv.to.then == nullptr && width.taps <= kMostSlidingColumns &&
@@ -144,15 +145,19 @@ bool slide(const detail::Int8Conv& conv, const Pass& pass, Range pixels, Range c
            KernelKey key, KernelArgs args) {
   const Slide slider(conv, pass, columns, key, args);
   const i64 width = pass.axes[kWidth].outputs;
-  // A share may start and end in the middle of a line.
-  for (i64 pixel = pixels.begin; pixel < pixels.end;) {
-    const i64 line = pixel / width, x = pixel % width, left = pixels.end - pixel;
-    const Range lines{line, line + (x == 0 ? std::max<i64>(left / width, 1) : 1)};
-    const Range xs{x, std::min(width, x + left)};
-    if (!slider.run(lines, xs)) return false;
-    pixel += lines.size() * xs.size();
-  }
-  return true;
+  const auto run = [&](bool writes) {
+    // A share may start and end in the middle of a line.
+    for (i64 pixel = pixels.begin; pixel < pixels.end;) {
+      const i64 line = pixel / width, x = pixel % width, left = pixels.end - pixel;
+      const i64 lines = x == 0 ? std::max<i64>(left / width, 1) : 1;
+      const Range xs{x, std::min(width, x + left)};
+      if (!slider.run({line, writes ? line + lines : line}, xs)) return false;
+      pixel += lines * xs.size();
+    }
+    return true;
+  };
+  // Doing a part twice is harmless, unless its output is also its residual.
+  return (!key.residual || run(false)) && run(true);
 }
 
 }  // namespace briskgemm

@@ -10,8 +10,8 @@ namespace briskgemm {
 bool can_slide(const detail::Int8Conv& conv, const Pass& pass, KernelKey key);
 
 // Computes `pixels` x `columns` of such a pass. `key` and `args` hold the dot and the epilogue, and
-// point to the first column's weights and constants. Returns false, having written nothing, if the
-// host has no generated code.
+// point to the first column's weights and constants. Returns false if the host has no generated
+// code; the caller must then do it all another way.
 bool slide(const detail::Int8Conv& conv, const Pass& pass, Range pixels, Range columns,
            KernelKey key, KernelArgs args);
 

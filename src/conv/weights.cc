@@ -35,6 +35,32 @@ i64 each_pass(const ConvShape& shape, Make make) {
   return offset;
 }
 
+PassWeights view_pass(const PassLayout& layout, const Int8Weights& matrix, const u8* missing_sums) {
+  constexpr int kFewestChannels = 32;
+  const i64 taps = i64{layout.rows()} * layout.columns();
+  PassWeights pass{matrix, missing_sums, {}};
+  if (layout.own_lanes || taps < 2 || layout.channels < kFewestChannels ||
+      layout.channels % kStepDepth != 0)
+    return pass;
+
+  const i64 columns = i64{matrix.shape.groups} * matrix.shape.columns;
+  pass.tap_sums.resize(taps * columns);
+  for (i64 panel = 0; panel < matrix.shape.groups * group_panels(matrix.shape); ++panel) {
+    const auto* step = reinterpret_cast<const i8*>(panel_at(matrix, panel));
+    const i64 first = first_column(matrix.shape, panel),
+              end = first_column(matrix.shape, panel + 1);
+    for (i64 tap = 0; tap < taps; ++tap) {
+      i32 sums[kPanelStepBytes] = {};
+      for (int k = 0; k < layout.channels; k += kStepDepth, step += kPanelStepBytes) {
+        for (int i = 0; i < kPanelStepBytes; ++i) sums[i] += step[i];
+      }
+      for (i64 i = 0; i < (end - first) * kStepDepth; ++i)
+        pass.tap_sums[tap * columns + first + i / kStepDepth] += sums[i];
+    }
+  }
+  return pass;
+}
+
 bool is_empty(const ConvShape& shape) { return shape.out_channels == 0 || shape.depth() == 0; }
 
 }  // namespace
@@ -71,8 +97,8 @@ std::shared_ptr<const ConvWeights> pack_conv_weights(const ConvShape& shape, con
       const i32 missing = totals[j] - std::accumulate(out, out + matrix.depth, 0);
       std::memcpy(missing_sums + j * sizeof missing, &missing, sizeof missing);
     }
-    weights->passes.push_back(
-        {pack_weights(matrix, ordered.data(), {true, matrix.depth}, packed), missing_sums});
+    weights->passes.push_back(view_pass(
+        layout, pack_weights(matrix, ordered.data(), {true, matrix.depth}, packed), missing_sums));
   });
   return weights;
 }
@@ -85,10 +111,10 @@ std::shared_ptr<const ConvWeights> adopt_conv_weights(const ConvShape& shape, co
   check_not_null(kWhere, "the stored data", packed);
   auto weights = std::make_shared<ConvWeights>();
   weights->shape = shape;
-  each_pass(shape, [&](const PassLayout&, const Int8Shape& matrix, i64 offset) {
+  each_pass(shape, [&](const PassLayout& layout, const Int8Shape& matrix, i64 offset) {
     const u8* at = static_cast<const u8*>(packed) + offset;
     weights->passes.push_back(
-        {adopt_weights(matrix, at, bytes - offset), at + packed_bytes(matrix)});
+        view_pass(layout, adopt_weights(matrix, at, bytes - offset), at + packed_bytes(matrix)));
   });
   return weights;
 }

@@ -14,6 +14,9 @@ struct PassWeights {
   // Transposed only: for each output channel, the int32 sum of the weights of all other passes,
   // which meet nothing but padding here. May be unaligned.
   const u8* missing_sums;
+  // For each tap and output channel, the sum of its weights, which lets a tap that would read
+  // padding be left out. Not stored, and empty where taps are too short for that to pay.
+  std::vector<i32> tap_sums;
 };
 
 struct detail::ConvWeights {

@@ -100,11 +100,13 @@ i64 Window::tap_count() const {
                            : i64{layout_.rows()} * layout_.columns() / layout_.run_taps;
 }
 
+// Goes in the order of PassLayout::sources().
 void Window::fill_taps(Tap* taps) const {
   if (layout_.steps() == 0) return;
   const bool down = layout_.stepping == Stepping::kRows;
   const bool across = layout_.stepping == Stepping::kColumns;
   const int height = layout_.taps[1].count, planes = layout_.own_lanes ? layout_.planes() : 1;
+  i64 next_tap = 0;
   for (int row = 0; row < layout_.rows(); row += down ? kStepDepth : 1) {
     const i64 line = down ? row / kStepDepth * axes_[2].tap_pitch
                           : row / height * axes_[1].tap_pitch + row % height * axes_[2].tap_pitch;
@@ -114,8 +116,12 @@ void Window::fill_taps(Tap* taps) const {
                        : across ? layout_.columns() - column
                                 : kStepDepth;
       const u32 mask = 0x01010101U >> 8 * (kStepDepth - std::min(left, kStepDepth));
+      // Only passes whose taps are whole steps leave any out.
+      const i64 tap = layout_.own_lanes ? next_tap : pass_.stored_tap(row, column);
+      const auto skipped = static_cast<i32>((tap - next_tap) * layout_.channels / kStepDepth);
+      next_tap = tap + layout_.run_taps;
       for (int plane = 0; plane < planes; ++plane) {
-        *taps++ = {line + column * axes_[kWidth].tap_pitch + plane * plane_pitch_, mask};
+        *taps++ = {line + column * axes_[kWidth].tap_pitch + plane * plane_pitch_, mask, skipped};
       }
     }
   }

@@ -32,6 +32,7 @@ void apply_epilogue(const Epilogue& epilogue, const i32* row_sums, const i32* su
     ColumnFacts facts = prepare_columns(epilogue, target, block.col_start + column, columns,
                                         constants.get<ColumnPanel>());
     facts.any_factor &= row_sums != nullptr;
+    // Without taps, any integer dot that the target has will do.
     KernelKey key{.target = target, .dot = Dot::kPairs, .partial = true};
     KernelArgs args{};
     lower_epilogue(epilogue, facts, c, key, args);

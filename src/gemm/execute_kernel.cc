@@ -1,6 +1,7 @@
 // The int8 engine: loops over the cache blocks of one thread's share.
 #include "gemm/execute_kernel.h"
 
+#include <limits>
 #include <optional>
 
 #include "base/scratch.h"
@@ -224,8 +225,9 @@ void execute_int8_gemm(const Int8Gemm& gemm, int thread_id, int num_threads) {
 }
 
 void check_destination(const char* where, const Destination& to, i64 rows, i64 columns) {
-  check_at_least(where, "ldc", to.ldc, rows > 0 ? columns : 0);
-  if (rows > 0 && columns > 0 && to.then == nullptr) check_not_null(where, "the output C", to.c);
+  check_between(where, "ldc", to.ldc, rows > 0 ? columns : 0, std::numeric_limits<int>::max());
+  if (rows > 0 && columns > 0 && to.then == nullptr)
+    check_not_null(where, "the output C (or C_buffer, with DoNothing)", to.c);
   check_epilogue(where, to.epilogue);
 }
 

@@ -5,7 +5,7 @@
 #include "base/cpu.h"
 #include "base/scratch.h"
 #include "gemm/tiling.h"
-#include "jit/kernel_cache.h"
+
 #include "quant/transpose.h"
 
 namespace briskgemm {
@@ -16,7 +16,7 @@ bool run_narrow(KernelKey key, KernelArgs args, i64 rows, int columns, i64 depth
   if (key.dot != Dot::kVnni)
     key.dot = key.dot == Dot::kWiden || depth % 2 != 0 ? Dot::kWiden : Dot::kPairs;
   const Launch launch = plan_launch(key, rows, 1, columns);
-  if (!generates_code()) return false;
+  if (launch.kernel == nullptr) return false;
 
   const i64 step = machine_of(key.target).lanes * i64{kStepDepth};
   const i64 tail = depth & (step - 1), pitch = round_up(depth, 64);

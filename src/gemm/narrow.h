@@ -7,8 +7,7 @@ namespace briskgemm {
 
 inline bool suits_narrow(KernelKey key, i64 rows, i64 columns, i64 depth) {
   // The rows repay rearranging B, and the depth repays adding across the lanes.
-  return columns <= 4 && rows >= 4 && depth >= 64 && key.target != Target::kPortable &&
-         key.dot != Dot::kWidened;
+  return columns <= 4 && rows >= 4 && depth >= 64 && key.dot != Dot::kWidened;
 }
 
 // Takes `args` as run_tiles() does, for the whole depth. Returns false, having written nothing, if

@@ -7,6 +7,8 @@
 namespace briskgemm {
 namespace {
 
+// Below this, B is likely to be in L1 already.
+constexpr i64 kLargeBytes = 40 << 10;
 // The epilogue's needs.
 constexpr int kSpareRegisters = 4;
 
@@ -55,8 +57,8 @@ void skip_panels(KernelKey key, KernelArgs& args, i64 panels) {
                                   int width) {
   // Fewer streams are faster, as long as the tile has enough sums in flight.
   const int panels = std::min(width / panel_columns(key), rows <= 2 && !is_float(key.dot) ? 2 : 4);
-  const i64 blocks = columns / (panels * panel_columns(key));
-  if (panels < 2 || blocks < 2) return columns;
+  const i64 blocks = panels < 2 ? 0 : columns / (panels * panel_columns(key));
+  if (blocks < 2) return columns;
   key.fetch = Fetch::kStreams;
   Launch launch = plan_launch(key, rows, blocks, panels * panel_columns(key));
   launch.block_columns = panel_columns(key);
@@ -136,8 +138,6 @@ Tiling plan_tiles(KernelKey key, i64 rows, i64 columns, TileLimits limits) {
 
 [[gnu::flatten]] void run_tiles(KernelKey key, KernelArgs& args, i64 rows, i64 columns,
                                 TileLimits limits) {
-  // Below this, B is likely to be in L1 already.
-  constexpr i64 kLargeBytes = 40 << 10;
   if (key.reading == Reading::kShared &&
       (key.wide_panels || args.panel_bytes * columns > kLargeBytes * kPanelColumns)) {
     const int width = tile_columns(key, rows, limits);

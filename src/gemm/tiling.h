@@ -41,6 +41,11 @@ struct Tiling {
   Launch wide;
   Launch rest;
 
+  bool is_generated() const {
+    return (wide.blocks == 0 || wide.kernel != nullptr) &&
+           (rest.blocks == 0 || rest.kernel != nullptr);
+  }
+
   void run(KernelArgs& args) const {
     args.a_block_bytes = wide.block_columns * a_column_bytes(wide.key.reading);
     if (wide.blocks > 0) wide.run(args);
@@ -61,7 +66,7 @@ inline void fill_rows(i64* rows, i64 count, i64 pitch) {
 
 // Sets `args` to one run of `bytes` in each row. With `padded`, whole steps can be read.
 inline void set_run(KernelArgs& args, i64 bytes, bool padded) {
-  static constexpr Tap kOnlyTap{0, 0};
+  static constexpr Tap kOnlyTap{};
   args.taps = &kOnlyTap;
   args.taps_end = &kOnlyTap + (bytes > 0 ? 1 : 0);
   const i64 tail = padded ? 0 : bytes & (kStepDepth - 1);

@@ -29,8 +29,9 @@ const Entry* search(const Entry* entry, u64 key) {
 
 // Threads that miss at once each generate the kernel, and all but one throw theirs away.
 [[gnu::cold, gnu::noinline]] Kernel insert(std::atomic<const Entry*>& bucket, KernelKey key) {
-  auto entry = std::make_unique<Entry>(
-      Entry{std::bit_cast<u64>(key), simd_ops<PortableKernel>(key.target).run, nullptr});
+  const Kernel portable =
+      key.reading < Reading::kAlongDepth ? simd_ops<PortableKernel>(key.target).run : nullptr;
+  auto entry = std::make_unique<Entry>(Entry{std::bit_cast<u64>(key), portable, nullptr});
   std::vector<u8> code;
   void* pages = nullptr;
 #ifdef __x86_64__
@@ -60,8 +61,6 @@ Kernel find_kernel(KernelKey key) {
   const Entry* entry = search(bucket.load(std::memory_order_acquire), bits);
   return entry != nullptr ? entry->kernel : insert(bucket, key);
 }
-
-bool generates_code() { return !code_refused.load(std::memory_order_relaxed); }
 
 ActivePath active_path() {
   const Target target = selected_target();

@@ -5,10 +5,7 @@
 namespace briskgemm {
 
 // The kernel for `key`: generated on first use and kept, or portable where code can't be mapped.
-// Takes no lock, so it is safe across fork.
+// Null if it is then a key for generated kernels only. Takes no lock, so it is safe across fork.
 Kernel find_kernel(KernelKey key);
-
-// False once the host has refused to map a kernel.
-bool generates_code();
 
 }  // namespace briskgemm

@@ -145,14 +145,28 @@ void widen_runs(const ByteRuns& runs, u8* to, i64 to_pitch) {
   }
 }
 
+void widen_panel(const u8* panel, i64 steps, u8* to) {
+  for (i64 step = 0; step < steps; ++step, panel += kPanelStepBytes, to += 2 * kPanelStepBytes) {
+    for (int lane = 0; lane < kPanelStepBytes; lane += kVectorBytes) {
+      const BytePairs weights = signed_pairs(panel + lane);
+      store(to + lane, weights.even);
+      store(to + kPanelStepBytes + lane, weights.odd);
+    }
+  }
+}
+
+// Of words that are not negative.
+i32 largest_word(Words words) {
+  const Ints ints = greater(as<Ints>(words) >> 16, as<Ints>(words) & 0xffff);
+  return reduce(ints, [](auto a, auto b) { return greater(a, b); });
+}
+
 u8 largest_byte(const ByteRuns& from, u8 enough) {
   constexpr i64 kBetweenLooks = 2048;
   Bytes most[2] = {};
   const auto largest_so_far = [&] {
-    const Bytes bytes = greater(most[0], most[1]);
-    const auto words = greater(as<Vector<u16>>(bytes) >> 8, as<Vector<u16>>(bytes) & 0xff);
-    const Ints ints = greater(as<Ints>(words) >> 16, as<Ints>(words) & 0xffff);
-    return static_cast<u8>(reduce(ints, [](auto a, auto b) { return greater(a, b); }));
+    const BytePairs bytes = unsigned_pairs(greater(most[0], most[1]));
+    return static_cast<u8>(largest_word(greater(bytes.even, bytes.odd)));
   };
   i64 unseen = kBetweenLooks;
   for (i64 run = 0; run < from.count; ++run) {
@@ -184,8 +198,8 @@ Ints byte_sums(Bytes bytes) {
 #elif defined(__AVX2__)
   return as<Ints>(_mm256_sad_epu8(as<__m256i>(bytes), __m256i{}));
 #else
-  const auto words = as<Vector<u16>>(bytes);
-  return add_pair_products(as<Words>((words >> 8) + (words & 0xff)), splat<i16>(1));
+  const BytePairs halves = unsigned_pairs(bytes);
+  return add_pair_products(halves.even + halves.odd, splat<i16>(1));
 #endif
 }
 
@@ -213,10 +227,10 @@ template <int kLevel>
                                                    LaneSums (&most)[4]) {
   LaneSums sums;
   if constexpr (kLevel == 0) {
-    const Words pair = step < steps ? load<Words>(lanes + step * kPanelStepBytes) : Words{};
-    const Words even = as<Words>(as<Vector<u16>>(pair) << 8) >> 8, odd = pair >> 8;
-    sums.positive = greater(even, Words{}) + greater(odd, Words{});
-    sums.negative = sums.positive - even - odd;
+    const BytePairs pair =
+        step < steps ? signed_pairs(lanes + step * kPanelStepBytes) : BytePairs{};
+    sums.positive = greater(pair.even, Words{}) + greater(pair.odd, Words{});
+    sums.negative = sums.positive - pair.even - pair.odd;
   } else {
     const LaneSums first = bound_burst<kLevel - 1>(lanes, step, steps, most);
     const LaneSums second = bound_burst<kLevel - 1>(lanes, step + (1 << kLevel) / 2, steps, most);
@@ -232,20 +246,16 @@ void bound_panel_lanes(const u8* panel, i64 steps, i32 (&sums)[4][2]) {
   for (int lane = 0; lane < kPanelStepBytes; lane += kVectorBytes) {
     for (i64 step = 0; step < steps; step += 8) bound_burst<3>(panel + lane, step, steps, most);
   }
-  const auto raise = [](i32& sum, Words words) {
-    const Ints ints = greater(as<Ints>(words) >> 16, as<Ints>(words) & 0xffff);
-    sum = greater(sum, reduce(ints, [](auto a, auto b) { return greater(a, b); }));
-  };
   for (int level = 0; level < 4; ++level) {
-    raise(sums[level][0], most[level].positive);
-    raise(sums[level][1], most[level].negative);
+    sums[level][0] = greater(sums[level][0], largest_word(most[level].positive));
+    sums[level][1] = greater(sums[level][1], largest_word(most[level].negative));
   }
 }
 
 }  // namespace
 
-const ByteOps ByteOps::BRISKGEMM_SIMD = {fill_runs,     copy_runs,        interleave_runs,
-                                         spread_steps,  widen_runs,       largest_byte,
-                                         sum_byte_rows, bound_panel_lanes};
+const ByteOps ByteOps::BRISKGEMM_SIMD = {fill_runs,    copy_runs,     interleave_runs,
+                                         spread_steps, widen_runs,    widen_panel,
+                                         largest_byte, sum_byte_rows, bound_panel_lanes};
 
 }  // namespace briskgemm

@@ -110,20 +110,7 @@ void finish_integers(const Tile& tile, int i, const Dwords* products, const Dwor
   finish(tile, i, y);
 }
 
-// A step's bytes as 16-bit numbers: 0 and 2, then 1 and 3.
-struct Halves {
-  Words even, odd;
-};
-
-Halves unsigned_halves(Dwords bytes) {
-  return {as<Words>(bytes & 0x00ff00ff), as<Words>(as<Vector<u16>>(bytes) >> 8)};
-}
-
-Halves signed_halves(const u8* bytes) {
-  return {as<Words>(load<Vector<u16>>(bytes) << 8) >> 8, load<Words>(bytes) >> 8};
-}
-
-Dwords dot(Halves a, Halves b) {
+Dwords dot(BytePairs a, BytePairs b) {
   return as<Dwords>(add_pair_products(a.even, b.even) + add_pair_products(a.odd, b.odd));
 }
 
@@ -137,33 +124,37 @@ void integer_tile(const Tile& tile) {
   // read(row, vector) gives a step of A.
   const auto step = [&](auto read) {
     for (int v = 0; v < kVectors; ++v) {
-      const Halves weights = signed_halves(b + v * kVectorBytes);
+      const u8* at = b + v * kVectorBytes;
+      const BytePairs weights = tile.key.widened_b
+                                    ? BytePairs{load<Words>(at), load<Words>(at + kPanelStepBytes)}
+                                    : signed_pairs(at);
       for (int i = 0; i < kRows; ++i) sums[i][v] += dot(read(i, v), weights);
     }
-    b += kPanelStepBytes;
+    b += panel_step_bytes(tile.key);
   };
   const auto word = [&](int i, i64 at) { return load<u32>(rows[i] + at); };
   for (const Tap* tap = args.taps; tap != args.taps_end; ++tap) {
     const i64 end = tap->offset + args.run_bytes;
+    b += i64{tap->skipped_steps} * panel_step_bytes(tile.key);
     if (tile.key.reading != Reading::kShared) {
       step([&](int i, int v) {
         const i64 at = tap->offset + (tile.column + v * kLanes) * kStepDepth;
-        const Halves a = unsigned_halves(load<Dwords>(rows[i] + at));
-        if (tile.key.row_terms) lane_sums[i][v] += dot(a, unsigned_halves(splat(tap->mask)));
+        const BytePairs a = unsigned_pairs(load<Dwords>(rows[i] + at));
+        if (tile.key.row_terms) lane_sums[i][v] += dot(a, unsigned_pairs(splat(tap->mask)));
         return a;
       });
     } else if (tile.key.dot == Dot::kWidened) {
       for (i64 k = tap->offset; k < end; k += 2 * kStepDepth) {
         step([&](int i, int) {
-          return Halves{as<Words>(splat(word(i, k))), as<Words>(splat(word(i, k + 4)))};
+          return BytePairs{as<Words>(splat(word(i, k))), as<Words>(splat(word(i, k + 4)))};
         });
       }
     } else {
       for (i64 k = tap->offset; k < end; k += kStepDepth) {
-        step([&](int i, int) { return unsigned_halves(splat(word(i, k))); });
+        step([&](int i, int) { return unsigned_pairs(splat(word(i, k))); });
       }
       if (const i64 shift = args.tail_shift) {
-        step([&](int i, int) { return unsigned_halves(splat(word(i, end - shift / 8) >> shift)); });
+        step([&](int i, int) { return unsigned_pairs(splat(word(i, end - shift / 8) >> shift)); });
       }
     }
   }
@@ -200,7 +191,7 @@ void float_tile(const Tile& tile) {
     for (i64 k = tap->offset; k < tap->offset + args.run_bytes; k += sizeof(float)) {
       float weights[kPanelColumns];
       load_weights(tile.key.dot, b, weights);
-      b += panel_columns(tile.key) * weight_bytes(tile.key.dot);
+      b += panel_step_bytes(tile.key);
       for (int i = 0; i < kRows; ++i) {
         const auto a = load<float>(tile.a(i) + k);
         for (int j = 0; j < kPanelColumns; ++j)

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "fbgemm/OutputStages.h"
+#include "fbgemm/SparseStages.h"
 
 namespace briskgemm::detail {
 
@@ -13,6 +14,16 @@ template <class Stage>
 inline constexpr bool kIsDoNothing = false;
 template <class Out, class In>
 inline constexpr bool kIsDoNothing<fbgemm::DoNothing<Out, In>> = true;
+
+/// A chain that never writes `out`, so that its results are in C_buffer.
+template <class Stage>
+inline constexpr bool kLeavesSumsInPlace = kIsDoNothing<Stage>;
+template <class Out, class Next>
+inline constexpr bool kLeavesSumsInPlace<fbgemm::DoSpmdmOnInpBuffer<Out, std::int32_t, Next>> =
+    kLeavesSumsInPlace<Next>;
+template <class Out, class Next>
+inline constexpr bool kLeavesSumsInPlace<fbgemm::DoSConvOnInpBuffer<Out, std::int32_t, Next>> =
+    kLeavesSumsInPlace<Next>;
 
 template <class Stage>
 inline constexpr bool kIsFused = false;
@@ -50,8 +61,11 @@ struct StageCall {
               this};
     } else {
       // An int32 output that is also C_buffer gets the sums, for stages that work in place.
-      const bool in_place = std::is_same_v<Out, std::int32_t> && static_cast<void*>(c) == c_buffer;
-      return {Epilogue{}, in_place ? c : nullptr, ldc, c == nullptr ? nullptr : &run_first, this};
+      const bool in_place = kLeavesSumsInPlace<Stage> || (std::is_same_v<Out, std::int32_t> &&
+                                                          static_cast<void*>(c) == c_buffer);
+      const bool has_output = (in_place ? static_cast<void*>(c_buffer) : c) != nullptr;
+      return {Epilogue{}, in_place ? c_buffer : nullptr, ldc, has_output ? &run_first : nullptr,
+              this};
     }
   }
 

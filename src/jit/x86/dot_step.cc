@@ -17,8 +17,6 @@ int burst_steps(Dot dot) {
   return 2 << (static_cast<int>(dot) - static_cast<int>(Dot::kBurst2));
 }
 
-bool widens(Dot dot) { return dot == Dot::kWiden || dot == Dot::kWidened; }
-
 }  // namespace
 
 DotStep::DotStep(const Tile& tile)
@@ -30,8 +28,7 @@ DotStep::DotStep(const Tile& tile)
                 ? std::clamp(kSumsInFlight / tile.size(), 1, 4)
                 : 1),
       unroll_(burst_ != 0 ? burst_ : std::clamp(2 * kSumsInFlight / tile.size(), 1, 4)),
-      b_step_bytes_(along_depth() ? e_.vector_bytes()
-                                  : panel_columns(key_) * weight_bytes(key_.dot)),
+      b_step_bytes_(along_depth() ? e_.vector_bytes() : panel_step_bytes(key_)),
       holds_ones_(
           key_.dot == Dot::kPairs && key_.reading <= Reading::kOwnLane &&
           tile.size() + 3 +
@@ -173,8 +170,12 @@ void DotStep::multiply_each(const Vec& a, int vector, const std::vector<Use>& us
   for (int half = 0; half < 2; ++half) {
     pick_half(tile_.spare(0), a, half);
     for (const Use& use : uses) {
-      load_b(tile_.spare(1), vector, {use.step, half, false});
-      multiply(use.row, vector, tile_.spare(0), tile_.spare(1), {});
+      Operand b = b_address(vector, use.step).cloneAdjusted(half * kPanelStepBytes);
+      if (!key_.widened_b) {
+        load_b(tile_.spare(1), vector, {use.step, half, false});
+        b = tile_.spare(1);
+      }
+      multiply(use.row, vector, tile_.spare(0), b, {});
     }
   }
 }
@@ -200,6 +201,8 @@ void DotStep::load_b(const Vec& to, int vector, Place place) {
   } else if (key_.dot == Dot::kBfloat16) {
     e_.vpmovzxwd(to, from);
     e_.vpslld(to, to, 16);
+  } else if (key_.widened_b) {
+    e_.vmovups(to, from.cloneAdjusted(place.half * kPanelStepBytes));
   } else if (widens(key_.dot)) {
     // Loading one byte early puts the even weights where one shift sign-extends them.
     e_.vmovups(to, from.cloneAdjusted(place.half - 1));

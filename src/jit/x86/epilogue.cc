@@ -9,9 +9,9 @@ constexpr Gp kRow = kDepth, kColumns = kWeights, kPointer = kTap, kOffset = kDep
 // Four vectors of int32 pack into one of bytes.
 constexpr int kPacked = 4;
 
-class Epilogue {
+class EpilogueEmitter {
  public:
-  explicit Epilogue(const Tile& tile)
+  explicit EpilogueEmitter(const Tile& tile)
       : tile_(tile), e_(tile.e), key_(tile.key), lanes_(e_.machine.lanes) {}
 
   void start() {
@@ -295,11 +295,11 @@ void emit_masks(Emitter& e, KernelKey key) {
 }
 
 void emit_start(const Tile& tile) {
-  for (const Tile& part : adjacent_parts(tile)) Epilogue(part).start();
+  for (const Tile& part : adjacent_parts(tile)) EpilogueEmitter(part).start();
 }
 
 void emit_epilogue(const Tile& tile) {
-  for (const Tile& part : adjacent_parts(tile)) Epilogue(part).finish();
+  for (const Tile& part : adjacent_parts(tile)) EpilogueEmitter(part).finish();
 }
 
 }  // namespace briskgemm::x86

@@ -116,6 +116,10 @@ class Generator {
     e_.mov(kWeights, BRISKGEMM_ARG(b));
 
     const Label next_tap = e_.here();
+    if (key_.reading == Reading::kShared) {
+      e_.imul(kDepth.r32(), ptr(kTap, offsetof(Tap, skipped_steps), 4), panel_step_bytes(key_));
+      e_.add(kWeights, kDepth);
+    }
     e_.mov(kDepth, ptr(kTap, offsetof(Tap, offset)));
     has_runs(key_.reading) ? run(dot) : dot.steps(1);
     e_.add(kTap, sizeof(Tap));

@@ -27,7 +27,7 @@ class Sliding {
       const int count = depthwise_ ? kStepDepth : 1;
       const Label again = e_.here();
       lines(count);
-      e_.add(kWeights, key_.kernel_columns * planes_ * kPanelStepBytes);
+      e_.add(kWeights, key_.kernel_columns * planes_ * panel_step_bytes(key_));
       e_.add(kTap, count * sizeof(Tap));
       e_.cmp(kTap, BRISKGEMM_ARG(taps_end));
       e_.jne(again);
