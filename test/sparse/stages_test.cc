@@ -206,7 +206,7 @@ TEST(SparseStageChecks, SpmdmRefusesBeforeAnythingIsWritten) {
   // A stage further down is asked too.
   Spmdm<Copy> inner(copy, a.data(), 8, last_is_bad, 2);
   const Spmdm<Spmdm<Copy>> outer(inner, a.data(), 8, sound, 2);
-  EXPECT_TRUE(refuses([&] { outer.check(5, 6, 4, 2); }, {"RowIdx()"}));
+  EXPECT_TRUE(refuses([&] { outer.check_product(5, 6, 4, 2); }, {"RowIdx()"}));
 }
 
 TEST(SparseStageChecks, SparseConvRefusesBeforeAnythingIsWritten) {
