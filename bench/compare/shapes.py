@@ -9,7 +9,18 @@ SIZE_NAMES = {
     **dict.fromkeys(("linear", "asymmetric", "dynamic", "fp16", "pack"), "M N K"),
     "conv": "BATCH SIZE IN_CHANNELS OUT_CHANNELS KERNEL STRIDE GROUPS",
 }
-LARGEST = 2**31 - 1  # The workers hold sizes in an int.
+LARGEST = 2**30  # Elements in an operand: every worker holds them all, and counts them in an int.
+
+
+def largest_operand(sizes: dict[str, int]) -> int:
+    if "M" in sizes:
+        rows, inputs, outputs = sizes["M"], sizes["K"], sizes["N"]
+        weights = inputs * outputs
+    else:
+        rows = sizes["BATCH"] * sizes["SIZE"] ** 2
+        inputs, outputs = sizes["IN_CHANNELS"], sizes["OUT_CHANNELS"]
+        weights = inputs * outputs * sizes["KERNEL"] ** 2 // sizes["GROUPS"]
+    return max(rows * inputs, rows * outputs, weights * sizes.get("COPIES", 1))
 
 
 def parse_case(line: str) -> str:
@@ -28,6 +39,8 @@ def parse_case(line: str) -> str:
     for name in ("IN_CHANNELS", "OUT_CHANNELS"):
         if name in sizes and sizes[name] % sizes["GROUPS"]:
             raise ValueError(f"{name} {sizes[name]} is not a multiple of GROUPS {sizes['GROUPS']}")
+    if (elements := largest_operand(sizes)) > LARGEST:
+        raise ValueError(f"an operand has {elements} elements, past the limit of {LARGEST}")
     return " ".join([kind, *map(str, sizes.values())])
 
 
