@@ -59,7 +59,7 @@ def draw(summaries: dict[str, Summary], setting: str, notes: list[str]) -> str:
             label, shift = (f"{mean:.1f}", -4) if mean >= 1 else (f"{mean:.2f}".lstrip("0"), 12)
             parts.append(text(x + bar / 2, y + shift, label, "middle", ' font-size="11"'))
 
-    method = "Geometric means on a log scale; below 1x is a loss. The best peer is chosen shape by shape."
+    method = "Geometric means, log scale; below 1x is a loss. The best peer is chosen per shape."
     footer = wrap(" ".join([method, *notes]), 130)
     for i, line in enumerate(footer):
         parts.append(text(0, BOTTOM + 46 + 16 * i, line, style=' font-size="12"'))
