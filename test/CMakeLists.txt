@@ -61,3 +61,9 @@ if(TARGET fashion_mnist)
                                            $<TARGET_FILE:fashion_mnist> ${demo_data})
   include(docs.cmake)
 endif()
+
+find_package(Python3 3.11 QUIET)
+if(Python3_FOUND)
+  add_test(NAME compare_test
+           COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/bench/compare/compare_test.py)
+endif()
