@@ -93,7 +93,7 @@ def accuracy_failures(results: dict[str, dict[str, Result]]) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="examples/pytorch/run", description=__doc__)
     parser.add_argument("operators", help=argparse.SUPPRESS)
-    parser.add_argument("--rounds", type=int, choices=range(1, 16), default=5, metavar="1..15")
+    parser.add_argument("--rounds", type=int, choices=range(1, 16), default=3, metavar="1..15")
     arguments = parser.parse_args()
 
     print("Loading and quantizing the models", file=sys.stderr)
