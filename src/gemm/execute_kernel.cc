@@ -226,8 +226,9 @@ void execute_int8_gemm(const Int8Gemm& gemm, int thread_id, int num_threads) {
 
 void check_destination(const char* where, const Destination& to, i64 rows, i64 columns) {
   check_between(where, "ldc", to.ldc, rows > 0 ? columns : 0, std::numeric_limits<int>::max());
-  if (rows > 0 && columns > 0 && to.then == nullptr)
-    check_not_null(where, "the output C (or C_buffer, with DoNothing)", to.c);
+  if (rows > 0 && columns > 0 && to.then == nullptr && to.c == nullptr) {
+    fail(where, ": the output C is null, or C_buffer where DoNothing leaves the sums there");
+  }
   check_epilogue(where, to.epilogue);
 }
 
