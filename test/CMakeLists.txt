@@ -65,5 +65,5 @@ endif()
 find_package(Python3 3.11 QUIET)
 if(Python3_FOUND)
   add_test(NAME compare_test
-           COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/bench/compare/compare_test.py)
+           COMMAND ${Python3_EXECUTABLE} -B ${PROJECT_SOURCE_DIR}/bench/compare/compare_test.py)
 endif()
