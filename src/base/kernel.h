@@ -162,8 +162,7 @@ struct KernelKey {
   u8 row_scales : 1 = 0;
   u8 residual : 1 = 0;
   Fetch fetch : 2 = Fetch::kPlain;
-  // For a dot that widens: a step of a panel is its even weights in 16 bits, then its odd ones.
-  u8 widened_b : 1 = 0;
+  u8 unused_bit : 1 = 0;
 
   // Of a sliding kernel.
   u8 kernel_columns : 4 = 0;
@@ -176,12 +175,30 @@ struct KernelKey {
 };
 static_assert(sizeof(KernelKey) == sizeof(u64));
 
+// Adds fields that are still 0 in `key`. On the hot path this beats assigning to bit-fields, for
+// which compilers take the whole key apart.
+[[gnu::always_inline]] inline KernelKey operator|(KernelKey key, KernelKey fields) {
+  return __builtin_bit_cast(KernelKey,
+                            __builtin_bit_cast(u64, key) | __builtin_bit_cast(u64, fields));
+}
+
 [[gnu::always_inline]] constexpr int panel_columns(KernelKey key) {
   return key.wide_panels ? 2 * kPanelColumns : kPanelColumns;
 }
 
+// Whether the kernel takes a step of a panel as its even weights in 16 bits, then its odd ones.
+[[gnu::always_inline]] constexpr bool widens_b(KernelKey key) {
+  return slides(key.reading) && widens(key.dot);
+}
+
+// Whether the kernel takes each step of its four vectors of B transposed within 128-bit lanes, so
+// that they can share one arrangement of the input.
+[[gnu::always_inline]] constexpr bool transposes_b(KernelKey key) {
+  return key.reading == Reading::kSlidingGroups && key.vectors == 4 && !widens(key.dot);
+}
+
 [[gnu::always_inline]] constexpr int panel_step_bytes(KernelKey key) {
-  return panel_columns(key) * weight_bytes(key.dot) << key.widened_b;
+  return panel_columns(key) * weight_bytes(key.dot) * (widens_b(key) ? 2 : 1);
 }
 
 [[gnu::always_inline]] constexpr int tile_panels(KernelKey key) {

@@ -18,8 +18,6 @@ using detail::Int8Conv;
 // Panels whose constants are prepared at once, and whose sums may wait for an unfused stage.
 constexpr i64 kMostPanels = detail::kDefaultBlockColumns / kPanelColumns, kMostHeldPanels = 16;
 
-constexpr i64 kMostWidenedBytes = 256 << 10;
-
 // The taps that a pass leaves out would read padding, which gives each column a constant.
 void add_missing_taps(const Int8Conv& conv, const Pass& pass, Range columns, ColumnPanel* panels) {
   const PassLayout& layout = pass.layout;
@@ -83,7 +81,7 @@ class ExecutePass {
         matrix_(pass.weights->matrix),
         share_(share),
         group_panels_(group_panels(matrix_.shape)),
-        weights_(args.b),
+
         constants_(args.columns),
         key_(key),
         args_(args),
@@ -140,7 +138,7 @@ class ExecutePass {
   i64 column_of(i64 panel) const { return first_column(matrix_.shape, panel); }
 
   void point_to(i64 panel) {
-    args_.b = weights_ + (panel - share_.panels.begin) * args_.panel_bytes;
+    args_.b = panel_at(matrix_, panel);
     args_.columns = constants_ + (panel - share_.panels.begin);
   }
 
@@ -257,7 +255,7 @@ class ExecutePass {
   const Int8Weights& matrix_;
   const Share share_;
   const i64 group_panels_;
-  const u8* const weights_;
+
   const ColumnPanel* const constants_;
   KernelKey key_;
   KernelArgs args_;
@@ -277,27 +275,15 @@ void execute_share(const Int8Conv& conv, const Pass& pass, const Share& share) {
   KernelArgs args{};
   const ColumnFacts facts =
       prepare_panels(conv, pass, key.target, share.panels, constants.get<ColumnPanel>());
-  lower_epilogue(conv.to.epilogue, facts, conv.to.c, key, args);
+  key = key | lower_epilogue(conv.to.epilogue, facts, conv.to.c, args);
   key.dot = choose_conv_dot(conv, pass, key.target, share.rows);
   args.b = panel_at(matrix, share.panels.begin);
   args.panel_bytes = panel_bytes(matrix.shape);
   args.columns = constants.get<ColumnPanel>();
 
-  // A sliding tile uses each weight once per load, so widening them beforehand pays.
-  const bool sliding = can_slide(conv, pass, key);
-  const i64 weight_bytes = share.panels.size() * args.panel_bytes;
-  key.widened_b = sliding && widens(key.dot) && weight_bytes <= kMostWidenedBytes;
-  const Scratch widened(key.widened_b ? 2 * weight_bytes : 0);
-  if (key.widened_b) {
-    simd_ops<ByteOps>(key.target)
-        .widen_weights(args.b, weight_bytes / kPanelStepBytes, widened.get());
-    args.b = widened.get();
-    args.panel_bytes *= 2;
-  }
-
   const Range columns{first_column(matrix.shape, share.panels.begin),
                       first_column(matrix.shape, share.panels.end)};
-  if (sliding && slide(conv, pass, share.rows, columns, key, args)) return;
+  if (can_slide(conv, pass, key) && slide(conv, pass, share.rows, columns, key, args)) return;
   ExecutePass(conv, pass, share, key, args).run();
 }
 

@@ -4,13 +4,17 @@
 #include <cstring>
 #include <numeric>
 
+#include "base/cpu.h"
 #include "base/scratch.h"
 #include "gemm/tiling.h"
+#include "pack/bytes.h"
 
 namespace briskgemm {
 namespace {
 
 constexpr i64 kMostPixels = 512;
+// Bounds the arranged copy of the weights.
+constexpr i64 kMostSteps = 128;
 // Lines above and below the image are read from one line of padding, which this bounds.
 constexpr i64 kPaddingBytes = 64 << 10, kMostReachBytes = 1 << 20;
 
@@ -34,7 +38,7 @@ class Slide {
         c_pitch_(conv.to.ldc * output_bytes(key.output)) {
     const PassLayout& layout = pass.layout;
     const bool depthwise = layout.channels == 1;
-    key_.reading = depthwise ? Reading::kSlidingRows : Reading::kSlidingGroups;
+
     key_.line_shape = depthwise ? std::min(layout.rows(), kStepDepth + layout.rows() % kStepDepth)
                                 : layout.planes();
     key_.kernel_columns = layout.columns();
@@ -137,12 +141,35 @@ bool can_slide(const detail::Int8Conv& conv, const Pass& pass, KernelKey key) {
          conv.shape.groups > 1 && conv.shape.out_channels == conv.shape.in_channels &&
          layout.steps() > 0 && conv.shape.input_pixels() > 0 && !conv.signed_input &&
          conv.to.then == nullptr && width.taps <= kMostSlidingColumns &&
+         layout.steps() <= kMostSteps &&
          width.stride * output_spacing(width) <= kMostSlidingStride * width.dilation &&
          width.taps * width.dilation <= kMostReachBytes / width.input_pitch;
 }
 
 bool slide(const detail::Int8Conv& conv, const Pass& pass, Range pixels, Range columns,
            KernelKey key, KernelArgs args) {
+  const ByteOps& ops = simd_ops<ByteOps>(key.target);
+  const Machine& machine = machine_of(key.target);
+  const i64 bytes = ceil_div(columns.size(), kPanelColumns) * args.panel_bytes;
+  // A sliding tile uses each weight once per load, so it pays to arrange them beforehand.
+
+  key.reading = pass.layout.channels == 1 ? Reading::kSlidingRows : Reading::kSlidingGroups;
+  const KernelKey widest =
+      key | KernelKey{.vectors = static_cast<u8>(tile_columns(key, kMostPixels) / machine.lanes)};
+  const Scratch arranged(widens_b(key) ? 2 * bytes : transposes_b(widest) ? bytes : 0);
+  if (widens_b(key)) {
+    ops.widen_weights(args.b, bytes / kPanelStepBytes, arranged.get());
+    args.b = arranged.get();
+    args.panel_bytes *= 2;
+  } else if (transposes_b(widest)) {
+    const i64 tile_bytes = tile_panels(widest) * args.panel_bytes;
+    const i64 transposed = ceil_div(columns.size(), machine.lanes) / widest.vectors * tile_bytes;
+    for (i64 at = 0; at < transposed; at += tile_bytes)
+      ops.transpose_weights(args.b + at, args.panel_bytes, arranged.get() + at);
+    std::memcpy(arranged.get() + transposed, args.b + transposed, bytes - transposed);
+    args.b = arranged.get();
+  }
+
   const Slide slider(conv, pass, columns, key, args);
   const i64 width = pass.axes[kWidth].outputs;
   const auto run = [&](bool writes) {

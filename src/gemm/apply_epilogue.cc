@@ -33,9 +33,9 @@ void apply_epilogue(const Epilogue& epilogue, const i32* row_sums, const i32* su
                                         constants.get<ColumnPanel>());
     facts.any_factor &= row_sums != nullptr;
     // Without taps, any integer dot that the target has will do.
-    KernelKey key{.target = target, .dot = Dot::kPairs, .partial = true};
     KernelArgs args{};
-    lower_epilogue(epilogue, facts, c, key, args);
+    const KernelKey key = KernelKey{.target = target, .dot = Dot::kPairs, .partial = true} |
+                          lower_epilogue(epilogue, facts, c, args);
     args.partial_row_bytes = ld_sums * i64{sizeof(i32)};
     args.c_rows = c_rows;
     for (i64 row = 0; row < block.row_size; row += kRowsAtOnce) {

@@ -38,7 +38,7 @@ class ExecuteFloatKernel {
     if (gemm.epilogue != nullptr) {
       Epilogue epilogue = *gemm.epilogue;
       epilogue.output = Output::kFloat;
-      lower_activation(epilogue, gemm.c, finishing_, args_);
+      finishing_ = plain_ | lower_activation(epilogue, gemm.c, args_);
       bias_ = epilogue.float_bias;
       // Unfinished sums must not overwrite a residual that lies in C.
       holds_sums_ =
@@ -66,7 +66,7 @@ class ExecuteFloatKernel {
     held_sums_ = a_copy_ + copy_bytes;
     fill_rows(a_rows_, block_rows, a_pitch_);
     fill_rows(c_rows_, block_rows, b_.columns * kFloat);
-    fill_rows(sums_rows_, block_rows, sums_pitch);
+    if (holds_sums_) fill_rows(sums_rows_, block_rows, sums_pitch);
     args_.partial_row_bytes = sums_pitch;
 
     for (i64 column = columns.begin; column < columns.end; column += block_columns) {
@@ -97,9 +97,9 @@ class ExecuteFloatKernel {
       const i64 depth = std::min(block_end - k, kMostBlockDepth);
       const bool last = k + depth == b_.depth;
 
-      KernelKey key = last ? finishing_ : plain_;
-      key.partial = k > 0 || gemm_.beta != 0;
-      key.starts = k == 0 && bias_ != nullptr;
+      const KernelKey key =
+          (last ? finishing_ : plain_) |
+          KernelKey{.starts = k == 0 && bias_ != nullptr, .partial = k > 0 || gemm_.beta != 0};
       args_.beta = k > 0 ? 1 : gemm_.beta;
       set_run(args_, depth * kFloat, true);
       args_.a = depth > 0 ? load_a(rows, k, depth) : nullptr;
@@ -111,7 +111,7 @@ class ExecuteFloatKernel {
       args_.columns = constants_;
       args_.partial = sums;
       args_.c = last ? c : sums;
-      args_.c_rows = last ? c_rows_ : sums_rows_;
+      args_.c_rows = last || !holds_sums_ ? c_rows_ : sums_rows_;
       run_tiles(key, args_, rows.size(), columns.size());
       k += depth;
     } while (k < b_.depth);

@@ -10,6 +10,9 @@
 
 namespace briskgemm {
 
+// Fewer rows would not hide the time that B takes to come from L3.
+inline constexpr i64 kFewestBlockRows = 48;
+
 struct GemmPlan {
   i64 block_rows;
   i64 block_depth;    // A multiple of eight steps, unless it is the whole depth.
@@ -20,8 +23,6 @@ struct GemmPlan {
 // `held` says that a block's int32 sums wait in memory for a stage that isn't fused.
 inline GemmPlan plan_gemm(i64 rows, i64 depth, i64 most_rows, bool held,
                           const fbgemm::BlockingFactors* factors) {
-  // Fewer rows would not hide the time that B takes to come from L3.
-  constexpr i64 kFewestRows = 48;
   constexpr i64 kBurstDepth = 8 * kStepDepth;
   // A whole number of every tile's width.
   constexpr i64 kHeldColumns = 384;
@@ -45,11 +46,11 @@ inline GemmPlan plan_gemm(i64 rows, i64 depth, i64 most_rows, bool held,
     plan.block_depth = depth;
   }
   if (held) plan.block_columns = std::min(plan.block_columns, kHeldColumns);
-  if (rows > kFewestRows) {
+  if (rows > kFewestBlockRows) {
     // The block of A, and any sums, share L2 with the panels of B that pass through.
     const i64 row_bytes = depth + (held ? plan.block_columns * i64{sizeof(i32)} : 0);
     const i64 fitting = cache_sizes().l2_bytes * 2 / 5 / (row_bytes + 1);
-    plan.block_rows = std::min(plan.block_rows, std::max(fitting, kFewestRows));
+    plan.block_rows = std::min(plan.block_rows, std::max(fitting, kFewestBlockRows));
   }
   plan.block_rows = even_block(rows, plan.block_rows);
   return plan;

@@ -38,8 +38,11 @@ int most_tile_rows(KernelKey key, int vectors) {
   if (key.reading == Reading::kOwnLaneSummed) {
     return std::min(kMostTileRows, (registers - kSpareRegisters) / (2 * vectors));
   }
-  if (slides(key.reading))
-    return std::min(kMostTileRows, (registers - kSlidingRegisters) / vectors);
+  if (slides(key.reading)) {
+    // Depthwise tiles give up a row to hold weights: 5 x 4 is 8% faster than 6 x 4.
+    const int held = key.reading == Reading::kSlidingRows && registers > 16 ? 4 : 0;
+    return std::min(kMostTileRows, (registers - kSlidingRegisters - held) / vectors);
+  }
   return kRowsThatFit[registers / 32][key.dot != Dot::kVnni && !is_float(key.dot)][vectors];
 }
 
@@ -52,22 +55,28 @@ void skip_panels(KernelKey key, KernelArgs& args, i64 panels) {
   if (reads_columns(key)) args.columns += columns / kPanelColumns;
 }
 
-// Covers all but a few columns, and returns how many are left.
-[[gnu::noinline]] i64 run_streams(KernelKey key, KernelArgs& args, i64 rows, i64 columns,
-                                  int width) {
+// Returns how tiles should fetch `columns` of a large B. A single tile of rows goes through most of
+// them here and now, and leaves `columns` at what remains.
+[[gnu::noinline]] KernelKey fetch_large(KernelKey key, KernelArgs& args, i64 rows, i64& columns,
+                                        TileLimits limits) {
+  const int width = tile_columns(key, rows, limits);
+  if (rows > std::min(most_tile_rows(key, width / machine_of(key.target).lanes), limits.rows)) {
+    return KernelKey{.fetch = Fetch::kAhead};
+  }
   // Fewer streams are faster, as long as the tile has enough sums in flight.
   const int panels = std::min(width / panel_columns(key), rows <= 2 && !is_float(key.dot) ? 2 : 4);
   const i64 blocks = panels < 2 ? 0 : columns / (panels * panel_columns(key));
-  if (blocks < 2) return columns;
-  key.fetch = Fetch::kStreams;
-  Launch launch = plan_launch(key, rows, blocks, panels * panel_columns(key));
+  if (blocks < 2) return KernelKey{};
+  Launch launch = plan_launch(key | KernelKey{.fetch = Fetch::kStreams}, rows, blocks,
+                              panels * panel_columns(key));
   launch.block_columns = panel_columns(key);
   KernelArgs streamed = args;
   streamed.stream_panels = blocks;
   streamed.a_block_bytes = 0;
   launch.run(streamed);
   skip_panels(key, args, blocks * panels);
-  return columns - blocks * panels * panel_columns(key);
+  columns -= blocks * panels * panel_columns(key);
+  return KernelKey{};
 }
 
 // A kernel moves on by whole panels, so each half of a wide one is a call of its own.
@@ -111,21 +120,21 @@ Launch plan_launch(KernelKey key, i64 rows, i64 blocks, int block_columns, TileL
           ? block_columns
           : (block_columns + machine.lanes - 1) >> std::countr_zero<u32>(machine.lanes);
   const int ragged = block_columns & (machine.lanes - 1);
-  key.vectors = vectors;
-  key.ragged = machine.evex ? std::min(ragged, 1) : ragged;
 
   // As few tiles as possible, with heights that differ by at most one.
   const int most_rows = std::min(most_tile_rows(key, vectors), limits.rows);
-  i64 tall_rows = rows;
-  key.rows = rows;
+  i64 height = rows, tall_rows = rows;
   if (rows > most_rows) {
     const u32 tiles = (static_cast<u32>(rows) + most_rows - 1) / most_rows;
-    const u32 height = (static_cast<u32>(rows) + tiles - 1) / tiles;
-    key.rows = height;
-    tall_rows = (rows - i64{tiles} * (height - 1)) * height;
-    key.short_tiles = tall_rows < rows;
+    height = (static_cast<u32>(rows) + tiles - 1) / tiles;
+    tall_rows = (rows - tiles * (height - 1)) * height;
   }
-  return {find_kernel(key), key, rows, tall_rows, blocks, block_columns};
+  const KernelKey tiled =
+      key | KernelKey{.rows = static_cast<u8>(height),
+                      .vectors = static_cast<u8>(vectors),
+                      .ragged = static_cast<u8>(machine.evex ? std::min(ragged, 1) : ragged),
+                      .short_tiles = tall_rows < rows};
+  return {find_kernel(tiled), tiled, rows, tall_rows, blocks, block_columns};
 }
 
 Tiling plan_tiles(KernelKey key, i64 rows, i64 columns, TileLimits limits) {
@@ -138,17 +147,13 @@ Tiling plan_tiles(KernelKey key, i64 rows, i64 columns, TileLimits limits) {
 
 [[gnu::flatten]] void run_tiles(KernelKey key, KernelArgs& args, i64 rows, i64 columns,
                                 TileLimits limits) {
-  if (key.reading == Reading::kShared &&
-      (key.wide_panels || args.panel_bytes * columns > kLargeBytes * kPanelColumns)) {
-    const int width = tile_columns(key, rows, limits);
-    const bool large = args.panel_bytes * columns > kLargeBytes * panel_columns(key);
-    const int vectors = width / machine_of(key.target).lanes;
-    const bool one_tile = rows <= std::min(most_tile_rows(key, vectors), limits.rows);
-    if (large && one_tile) columns = run_streams(key, args, rows, columns, width);
-    if (large && !one_tile && width <= 4 * kPanelColumns) key.fetch = Fetch::kAhead;
-    if (width < panel_columns(key)) return run_half_panels(key, args, rows, columns, limits);
+  const bool large = key.reading == Reading::kShared &&
+                     args.panel_bytes * columns > kLargeBytes * panel_columns(key);
+  const KernelKey fetching = large ? key | fetch_large(key, args, rows, columns, limits) : key;
+  if (key.wide_panels && tile_columns(key, rows, limits) < panel_columns(key)) {
+    return run_half_panels(fetching, args, rows, columns, limits);
   }
-  plan_tiles(key, rows, columns, limits).run(args);
+  plan_tiles(fetching, rows, columns, limits).run(args);
 }
 
 }  // namespace briskgemm

@@ -30,7 +30,8 @@ struct Launch {
   }
 };
 
-// Each block starts on a new panel, and KernelArgs::a_block_bytes further into A.
+// `key` has no tile yet. Each block starts on a new panel, and KernelArgs::a_block_bytes further
+// into A.
 Launch plan_launch(KernelKey key, i64 rows, i64 blocks, int block_columns, TileLimits limits = {});
 
 // The width, in columns, of the tiles for a block of `rows`. A whole number of 16-column panels.

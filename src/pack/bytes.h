@@ -37,8 +37,11 @@ struct ByteOps {
   // Writes each run in the form of Dot::kWidened, padded with zeros to up to 64 bytes.
   void (*widen)(const ByteRuns& from, u8* to, i64 to_pitch);
 
-  // Writes `steps` of a panel in the form of KernelKey::widened_b.
+  // Writes `steps` of a panel in the form that widens_b() names.
   void (*widen_weights)(const u8* panel, i64 steps, u8* to);
+
+  // Writes the panels that hold four vectors of columns in the form that transposes_b() names.
+  void (*transpose_weights)(const u8* panels, i64 panel_bytes, u8* to);
 
   // The largest byte, or any byte above `enough`.
   u8 (*largest)(const ByteRuns& from, u8 enough);

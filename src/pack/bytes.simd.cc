@@ -155,6 +155,22 @@ void widen_panel(const u8* panel, i64 steps, u8* to) {
   }
 }
 
+void transpose_panels(const u8* panels, i64 panel_bytes, u8* to) {
+  for (i64 step = 0; step < panel_bytes; step += kPanelStepBytes) {
+    const auto at = [&](int vector) {
+      return step + vector * kLanes / kPanelColumns * panel_bytes +
+             vector * kVectorBytes % kPanelStepBytes;
+    };
+    const auto in = [&](int vector) { return load<Ints>(panels + at(vector)); };
+    const Ints low01 = unpack<u32, 0>(in(0), in(1)), high01 = unpack<u32, 1>(in(0), in(1));
+    const Ints low23 = unpack<u32, 0>(in(2), in(3)), high23 = unpack<u32, 1>(in(2), in(3));
+    store(to + at(0), unpack<u64, 0>(low01, low23));
+    store(to + at(1), unpack<u64, 1>(low01, low23));
+    store(to + at(2), unpack<u64, 0>(high01, high23));
+    store(to + at(3), unpack<u64, 1>(high01, high23));
+  }
+}
+
 // Of words that are not negative.
 i32 largest_word(Words words) {
   const Ints ints = greater(as<Ints>(words) >> 16, as<Ints>(words) & 0xffff);
@@ -254,8 +270,8 @@ void bound_panel_lanes(const u8* panel, i64 steps, i32 (&sums)[4][2]) {
 
 }  // namespace
 
-const ByteOps ByteOps::BRISKGEMM_SIMD = {fill_runs,    copy_runs,     interleave_runs,
-                                         spread_steps, widen_runs,    widen_panel,
-                                         largest_byte, sum_byte_rows, bound_panel_lanes};
+const ByteOps ByteOps::BRISKGEMM_SIMD = {
+    fill_runs,   copy_runs,        interleave_runs, spread_steps,  widen_runs,
+    widen_panel, transpose_panels, largest_byte,    sum_byte_rows, bound_panel_lanes};
 
 }  // namespace briskgemm

@@ -124,10 +124,7 @@ void integer_tile(const Tile& tile) {
   // read(row, vector) gives a step of A.
   const auto step = [&](auto read) {
     for (int v = 0; v < kVectors; ++v) {
-      const u8* at = b + v * kVectorBytes;
-      const BytePairs weights = tile.key.widened_b
-                                    ? BytePairs{load<Words>(at), load<Words>(at + kPanelStepBytes)}
-                                    : signed_pairs(at);
+      const BytePairs weights = signed_pairs(b + v * kVectorBytes);
       for (int i = 0; i < kRows; ++i) sums[i][v] += dot(read(i, v), weights);
     }
     b += panel_step_bytes(tile.key);

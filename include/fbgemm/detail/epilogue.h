@@ -40,7 +40,7 @@ struct Epilogue {
   /// Has the output's type and strides. It may be the output itself.
   const void* residual = nullptr;
   float residual_scale = 1;
-  std::int32_t residual_zero_point = 0;
+  std::int32_t residual_zero_point = 0;  ///< Within the output's type.
 
   bool gelu = false;
   float after_gelu_scale = 1;  ///< Applies only with `gelu`.

@@ -170,12 +170,8 @@ void DotStep::multiply_each(const Vec& a, int vector, const std::vector<Use>& us
   for (int half = 0; half < 2; ++half) {
     pick_half(tile_.spare(0), a, half);
     for (const Use& use : uses) {
-      Operand b = b_address(vector, use.step).cloneAdjusted(half * kPanelStepBytes);
-      if (!key_.widened_b) {
-        load_b(tile_.spare(1), vector, {use.step, half, false});
-        b = tile_.spare(1);
-      }
-      multiply(use.row, vector, tile_.spare(0), b, {});
+      multiply(use.row, vector, tile_.spare(0),
+               b_address(vector, use.step).cloneAdjusted(half * kPanelStepBytes), {});
     }
   }
 }
@@ -201,8 +197,6 @@ void DotStep::load_b(const Vec& to, int vector, Place place) {
   } else if (key_.dot == Dot::kBfloat16) {
     e_.vpmovzxwd(to, from);
     e_.vpslld(to, to, 16);
-  } else if (key_.widened_b) {
-    e_.vmovups(to, from.cloneAdjusted(place.half * kPanelStepBytes));
   } else if (widens(key_.dot)) {
     // Loading one byte early puts the even weights where one shift sign-extends them.
     e_.vmovups(to, from.cloneAdjusted(place.half - 1));

@@ -23,12 +23,18 @@ class DotStep {
   void tail_step();
   void end();
 
-  // Multiplies steps of A that the caller has arranged, and may change them. Uses spares 0 and 1.
+  // Multiplies steps of A that the caller has arranged. Uses spares 0 and 1.
   struct Use {
     int row;
     int step;  // Of B, from kWeights on.
   };
   void multiply_each(const Vec& a, int vector, const std::vector<Use>& uses);
+
+  // The same with weights that the caller holds, for a dot that doesn't widen. Uses spare 1.
+  void load_b(const Vec& to, int vector, int step) { load_b(to, vector, {step, 0, false}); }
+  void multiply(int row, int vector, const Vec& a, const Vec& b) {
+    multiply(row, vector, a, b, {});
+  }
 
   int a_step_bytes() const {
     return along_depth() ? e_.vector_bytes() : key_.dot == Dot::kWidened ? 8 : 4;

@@ -78,9 +78,13 @@ class Generator {
     const Tile tile{e_, key_, rows, key_.vectors};
     const Label next_tile = e_.here();
     const bool along_depth = key_.reading == Reading::kAlongDepth;
-    if (!along_depth) emit_start(tile);
     DotStep dot(tile);
-    slides(key_.reading) ? emit_sliding_taps(tile, dot) : taps(tile, dot);
+    if (slides(key_.reading)) {
+      emit_sliding_taps(tile, dot);
+    } else {
+      if (!along_depth) emit_start(tile);
+      taps(tile, dot);
+    }
     emit_epilogue({e_, key_, rows, along_depth ? 1 : key_.vectors});
     if (key_.fetch == Fetch::kAhead) prefetch_next_panel();
     e_.mov(reg::rax, BRISKGEMM_ARG(row));

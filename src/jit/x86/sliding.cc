@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "jit/x86/epilogue.h"
+
 namespace briskgemm::x86 {
 namespace {
 
@@ -18,7 +20,8 @@ class Sliding {
         planes_(depthwise_ ? 1 : key_.line_shape) {}
 
   void emit() {
-    load_orders();
+    start();
+    for (int i = 0; i < (one_order() ? 1 : tile_.vectors); ++i) load_order(order(i), i);
     e_.mov(kTap, BRISKGEMM_ARG(taps));
     e_.mov(kWeights, BRISKGEMM_ARG(b));
     e_.mov(kLineBytes, BRISKGEMM_ARG(line_bytes));
@@ -33,6 +36,7 @@ class Sliding {
       e_.jne(again);
     }
     if (depthwise_ && key_.line_shape % kStepDepth != 0) lines(key_.line_shape % kStepDepth);
+    for (int row = 0; transposes_b(key_) && row < tile_.rows; ++row) transpose(row);
   }
 
  private:
@@ -40,17 +44,42 @@ class Sliding {
   Vec source(int index) const { return tile_.spare(2 + index); }
   Vec order(int vector) const { return tile_.spare(7 - vector); }
 
-  void load_orders() {
-    const int lanes = e_.machine.lanes;
-    for (int vector = 0; vector < (depthwise_ ? 1 : tile_.vectors); ++vector) {
-      Emitter::Lanes from{};
-      for (int lane = 0; lane < lanes; ++lane) {
-        // To the 128-bit lane that unpacking will leave it in; or the first step of its group.
-        from[lane] = depthwise_ ? lane % 4 * (lanes / 4) + lane / 4
-                                : (vector * lanes + lane) / (planes_ * kStepDepth) * planes_;
-      }
-      e_.vmovups(order(vector), e_.constant(from));
+  void start() {
+    if (!transposes_b(key_)) return emit_start(tile_);
+    emit_start({e_, key_, 1, tile_.vectors});
+    transpose(0);
+    tile_.each([&](const Vec& sum, int row, int vector) {
+      if (row > 0) e_.vmovaps(sum, tile_.sum(0, vector));
+    });
+  }
+
+  // Between the order of the columns and that of a transposed B, either way.
+  void transpose(int row) {
+    for (int pair = 0; pair < 4; pair += 2) {
+      e_.vpunpckldq(tile_.spare(pair), tile_.sum(row, pair), tile_.sum(row, pair + 1));
+      e_.vpunpckhdq(tile_.spare(pair + 1), tile_.sum(row, pair), tile_.sum(row, pair + 1));
     }
+    for (int half = 0; half < 2; ++half) {
+      e_.vpunpcklqdq(tile_.sum(row, 2 * half), tile_.spare(half), tile_.spare(half + 2));
+      e_.vpunpckhqdq(tile_.sum(row, 2 * half + 1), tile_.spare(half), tile_.spare(half + 2));
+    }
+  }
+
+  // Whether all vectors share one permutation of a column.
+  bool one_order() const { return depthwise_ || transposes_b(key_); }
+
+  // `index` is the plane if they do, else the vector.
+  void load_order(const Vec& to, int index) {
+    const int lanes = e_.machine.lanes;
+    const auto first_step = [&](int dword) { return dword / planes_ * planes_; };
+    Emitter::Lanes from{};
+    for (int lane = 0; lane < lanes; ++lane) {
+      // The dword that unpacking brings back to its place from this lane.
+      const int unpacked = lane % 4 * (lanes / 4) + lane / 4;
+      from[lane] = one_order() ? first_step(unpacked) + index
+                               : first_step((index * lanes + lane) / kStepDepth);
+    }
+    e_.vmovups(to, e_.constant(from));
   }
 
   void lines(int count) {
@@ -62,11 +91,46 @@ class Sliding {
     e_.shl(kDepth, 3);
     e_.add(kDepth, BRISKGEMM_ARG(a_rows));
     e_.mov(kDepth, ptr(kDepth));
+    if (transposes_b(key_)) return share_weights();
+    hold_weights();
     for (column_ = 0; column_ < (tile_.rows - 1) * key_.stride + key_.kernel_columns; ++column_) {
       if (column_ > 0) e_.add(kDepth, kColumnBytes);
       if (column_ % key_.stride >= key_.kernel_columns) continue;
       load_column(count);
       depthwise_ ? interleave(count) : spread();
+    }
+  }
+
+  // Loads are the limit, so the registers that a small tile leaves free take the first weights.
+  void hold_weights() {
+    held_.clear();
+    for (int id = tile_.size(); id < e_.machine.registers - kSlidingRegisters; ++id)
+      held_.push_back(e_.vec(id));
+    if (key_.dot == Dot::kVnni) held_.insert(held_.end(), {tile_.spare(0), tile_.spare(1)});
+    const int wanted = widens(key_.dot) ? 0 : key_.kernel_columns * planes_ * tile_.vectors;
+    held_.resize(std::min<int>(wanted, std::ssize(held_)));
+    for (int i = 0; i < std::ssize(held_); ++i)
+      dot_.load_b(held_[i], i % tile_.vectors, i / tile_.vectors);
+  }
+
+  // One arranged column serves all four vectors here, so it is the weights that are worth holding:
+  // a load for every product would be the limit.
+  void share_weights() {
+    const Gp first_column = kRows[1], row_bytes = kRows[2];
+    const auto weights = [&](int vector) { return tile_.spare(vector == 0 ? 0 : 2 + vector); };
+    e_.mov(first_column, kDepth);
+    e_.imul(row_bytes, kColumnBytes, key_.stride);
+    for (int tap = 0; tap < key_.kernel_columns; ++tap) {
+      for (int plane = 0; plane < planes_; ++plane) {
+        if (planes_ > 1) load_order(order(0), plane);
+        for (int v = 0; v < 4; ++v) dot_.load_b(weights(v), v, tap * planes_ + plane);
+        for (int row = 0; row < tile_.rows; ++row) {
+          row == 0 ? e_.mov(kDepth, first_column) : e_.add(kDepth, row_bytes);
+          load_column(1);
+          for (int v = 0; v < 4; ++v) dot_.multiply(row, v, source(0), weights(v));
+        }
+      }
+      e_.add(first_column, kColumnBytes);
     }
   }
 
@@ -76,7 +140,7 @@ class Sliding {
     e_.jae(outside);
     for (int i = 0; i < count; ++i) {
       const Mem from = ptr(kRows[i], kDepth);
-      if (depthwise_ && tile_.vectors == 4 && key_.ragged == 0) {
+      if (one_order() && tile_.vectors == 4 && key_.ragged == 0) {
         e_.vpermd(source(i), order(0), from);
         continue;
       }
@@ -87,7 +151,7 @@ class Sliding {
         e_.load_bytes(source(i), from, bytes - (key_.ragged != 0 ? lanes - key_.ragged : 0),
                       source(i));
       }
-      if (depthwise_) e_.vpermd(source(i), order(0), source(i));
+      if (one_order()) e_.vpermd(source(i), order(0), source(i));
     }
     e_.later([&e = e_, outside, back = e_.here(), count, first = source(0).id()] {
       e.bind(outside);
@@ -130,7 +194,10 @@ class Sliding {
     std::vector<DotStep::Use> uses;
     for (int row = 0; row < tile_.rows; ++row) {
       const int tap = column_ - row * key_.stride;
-      if (tap >= 0 && tap < key_.kernel_columns) uses.push_back({row, tap * planes_ + plane});
+      if (tap < 0 || tap >= key_.kernel_columns) continue;
+      const int step = tap * planes_ + plane, index = step * tile_.vectors + vector;
+      index < std::ssize(held_) ? dot_.multiply(row, vector, a, held_[index])
+                                : uses.push_back({row, step});
     }
     dot_.multiply_each(a, vector, uses);
   }
@@ -142,6 +209,7 @@ class Sliding {
   bool depthwise_;
   int planes_;
   int column_ = 0;
+  std::vector<Vec> held_;
 };
 
 }  // namespace

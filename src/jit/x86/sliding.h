@@ -5,8 +5,8 @@
 
 namespace briskgemm::x86 {
 
-// Goes along the input columns that the tile reads. Each is loaded from the image and arranged into
-// steps once, then multiplied for every output pixel that meets it.
+// Starts the sums, and goes along the input columns that the tile reads. Each is loaded from the
+// image and arranged into steps once, then multiplied for every output pixel that meets it.
 void emit_sliding_taps(const Tile& tile, DotStep& dot);
 
 }  // namespace briskgemm::x86
