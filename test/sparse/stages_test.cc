@@ -235,5 +235,21 @@ TEST(SparseStageChecks, SparseConvRefusesBeforeAnythingIsWritten) {
   EXPECT_TRUE(refuses(call, {"8 pixels", "4 x 4"}));
 }
 
+TEST(SparseStageAlone, LeavesItsSumsInTheBuffer) {
+  const std::uint8_t a[] = {2, 3};
+  const std::int8_t dense[] = {5, 7};
+  CompressedSparseColumn outliers(2, 1);
+  outliers.ColPtr() = {0, 1};
+  outliers.RowIdx() = {1};
+  outliers.Values() = {100};
+  PackedA packed_a(matrix_op_t::NoTranspose, 1, 2, a, 2);
+  const PackedB packed_b(matrix_op_t::NoTranspose, 2, 1, dense, 1);
+  Raw end;
+  std::int32_t c = -1, buffer = -1;
+  fbgemm::fbgemmPacked(packed_a, packed_b, &c, &buffer, 1, Spmdm<Raw>(end, a, 2, outliers), 0, 1);
+  EXPECT_EQ(buffer, 2 * 5 + 3 * 107);
+  EXPECT_EQ(c, -1);
+}
+
 }  // namespace
 }  // namespace briskgemm::test
