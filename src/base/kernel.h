@@ -124,6 +124,7 @@ enum class Fetch : u8 {
   // For a single tile of rows. Block n takes panels n, n + blocks, n + 2 * blocks and so on, so
   // that each is one long stream for the hardware prefetcher.
   kStreams,
+  kLongStreams,  // The same, and prefetches along each.
   // The first tiles of a block prefetch the next block, and every tile its own part of C.
   kAhead,
 };
@@ -135,6 +136,10 @@ enum class Bounds : u8 {
   kFloor,  // Floats: only `min`. Bytes: `min` is the zero point.
   kBoth,
 };
+
+[[gnu::always_inline]] constexpr bool has_streams(Fetch fetch) {
+  return fetch == Fetch::kStreams || fetch == Fetch::kLongStreams;
+}
 
 // All that is fixed when a kernel is generated. No size or stride is, so the set of keys is finite.
 struct KernelKey {

@@ -196,11 +196,11 @@ class ExecuteKernel {
       args_.partial = sums_;
       args_.c = last ? results : sums_;
       args_.c_rows = last && writes_c() ? c_rows_ : sums_rows_;
-      const bool narrow =
-          depth.size() == depth_ && suits_narrow(key, a.count, columns.size(), depth_);
-      if (narrow && run_narrow(key, args_, a.count, static_cast<int>(columns.size()), depth_))
-        return;
-      run_tiles(key, args_, a.count, columns.size(), plan_.tile);
+      const int narrow =
+          depth.size() == depth_ ? narrow_columns(key, a.count, columns.size(), depth_) : 0;
+      if (columns.size() > narrow)
+        run_tiles(key, args_, a.count, columns.size() - narrow, plan_.tile);
+      if (narrow > 0) run_narrow(key, args_, a.count, narrow, depth_);
     });
   }
 

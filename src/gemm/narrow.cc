@@ -1,6 +1,7 @@
 #include "gemm/narrow.h"
 
 #include <cstring>
+#include <utility>
 
 #include "base/cpu.h"
 #include "base/scratch.h"
@@ -10,13 +11,13 @@
 
 namespace briskgemm {
 
-bool run_narrow(KernelKey key, KernelArgs args, i64 rows, int columns, i64 depth) {
-  key.reading = Reading::kAlongDepth;
+void run_narrow(KernelKey key, KernelArgs& args, i64 rows, int columns, i64 depth) {
+  KernelKey along = key | KernelKey{.reading = Reading::kAlongDepth};
   // Lanes meet other weights here than packing measured, except for pairs that stay aligned.
   if (key.dot != Dot::kVnni)
-    key.dot = key.dot == Dot::kWiden || depth % 2 != 0 ? Dot::kWiden : Dot::kPairs;
-  const Launch launch = plan_launch(key, rows, 1, columns);
-  if (launch.kernel == nullptr) return false;
+    along.dot = key.dot == Dot::kWiden || depth % 2 != 0 ? Dot::kWiden : Dot::kPairs;
+  const Launch launch = plan_launch(along, rows, 1, columns);
+  if (launch.kernel == nullptr) return run_tiles(key, args, rows, columns);
 
   const i64 step = machine_of(key.target).lanes * i64{kStepDepth};
   const i64 tail = depth & (step - 1), pitch = round_up(depth, 64);
@@ -30,12 +31,12 @@ bool run_narrow(KernelKey key, KernelArgs args, i64 rows, int columns, i64 depth
     std::memset(last_step, 0, step - tail);
   }
   args.b = plain;
-  args.panel_bytes = pitch;
+  const i64 packed_bytes = std::exchange(args.panel_bytes, pitch);
   args.run_bytes = depth - tail;
   args.tail_shift = tail != 0 ? 8 * (step - tail) : 0;
   args.a_block_bytes = 0;
   launch.run(args);
-  return true;
+  args.panel_bytes = packed_bytes;
 }
 
 }  // namespace briskgemm

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/cache_sizes.h"
 #include "jit/kernel_cache.h"
 
 namespace briskgemm {
@@ -67,8 +68,11 @@ void skip_panels(KernelKey key, KernelArgs& args, i64 panels) {
   const int panels = std::min(width / panel_columns(key), rows <= 2 && !is_float(key.dot) ? 2 : 4);
   const i64 blocks = panels < 2 ? 0 : columns / (panels * panel_columns(key));
   if (blocks < 2) return KernelKey{};
-  Launch launch = plan_launch(key | KernelKey{.fetch = Fetch::kStreams}, rows, blocks,
-                              panels * panel_columns(key));
+  // One row from L2 has no load to spare for prefetching.
+  const bool near = rows == 1 && blocks * panels * args.panel_bytes <= cache_sizes().l2_bytes;
+  Launch launch =
+      plan_launch(key | KernelKey{.fetch = near ? Fetch::kStreams : Fetch::kLongStreams}, rows,
+                  blocks, panels * panel_columns(key));
   launch.block_columns = panel_columns(key);
   KernelArgs streamed = args;
   streamed.stream_panels = blocks;

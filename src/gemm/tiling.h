@@ -56,7 +56,7 @@ struct Tiling {
 
 Tiling plan_tiles(KernelKey key, i64 rows, i64 columns, TileLimits limits = {});
 
-// Runs kernels over `rows` x `columns`, and decides how they go through B.
+// Runs kernels over `rows` x `columns`, and decides how they go through B. Leaves `args` past them.
 void run_tiles(KernelKey key, KernelArgs& args, i64 rows, i64 columns, TileLimits limits = {});
 
 // rows[i] = i * pitch.

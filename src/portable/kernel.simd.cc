@@ -208,7 +208,7 @@ void tiles(Tile& tile) {
 
 void run_kernel(KernelArgs* args, KernelKey key) {
   // The order of the panels is only a matter of speed.
-  if (key.fetch == Fetch::kStreams) args->blocks *= tile_panels(key);
+  if (has_streams(key.fetch)) args->blocks *= tile_panels(key);
   const int columns = static_cast<int>(args->block_columns);
   for (; args->blocks > 0; --args->blocks) {
     for (int column = 0; column < columns; column += kPanelColumns) {

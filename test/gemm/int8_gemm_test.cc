@@ -64,6 +64,8 @@ TEST_P(Int8Gemm, FewColumnsAndManyRows) {
     }
     ASSERT_TRUE(size_is_right({531, n, 100}, random));
     ASSERT_TRUE(size_is_right({35, n, 131, 3}, random));
+    // The same few, left over after whole panels.
+    for (const int k : {128, 131, 258, 701}) ASSERT_TRUE(size_is_right({21, 64 + n, k}, random));
   }
 }
 

@@ -189,7 +189,7 @@ Mem DotStep::b_address(int vector, int step) const {
 
 void DotStep::load_b(const Vec& to, int vector, Place place) {
   const Mem from = b_address(vector, place.step);
-  if (key_.fetch == Fetch::kStreams && from.offset() % 64 == 0 && place.half == 0) {
+  if (key_.fetch == Fetch::kLongStreams && from.offset() % 64 == 0 && place.half == 0) {
     e_.prefetcht0(from.cloneAdjusted(kStreamLeadBytes));
   }
   if (key_.dot == Dot::kFloat16) {

@@ -268,7 +268,7 @@ class EpilogueEmitter {
 
 // The parts of a tile whose columns are adjacent in C.
 std::vector<Tile> adjacent_parts(const Tile& tile) {
-  const int count = tile.key.fetch == Fetch::kStreams ? tile_panels(tile.key) : 1;
+  const int count = has_streams(tile.key.fetch) ? tile_panels(tile.key) : 1;
   std::vector<Tile> parts;
   parts.reserve(count);
   for (int panel = 0; panel < count; ++panel) {

@@ -33,7 +33,7 @@ class Generator {
     }
     emit_masks(e_, key_);
     e_.mov(kPanelBytes, BRISKGEMM_ARG(panel_bytes));
-    if (key_.fetch == Fetch::kStreams) e_.imul(kPanelBytes, BRISKGEMM_ARG(stream_panels));
+    if (has_streams(key_.fetch)) e_.imul(kPanelBytes, BRISKGEMM_ARG(stream_panels));
     e_.lea(kPanelBytes3, ptr(kPanelBytes, kPanelBytes, 1));
     if (panels_ > 5) {
       e_.lea(kPanelBytes5, ptr(kPanelBytes, kPanelBytes, 2));
@@ -62,7 +62,7 @@ class Generator {
       e_.add(pointer, reg::rax);
     };
     advance(BRISKGEMM_ARG(a), BRISKGEMM_ARG(a_block_bytes), 1);
-    const int panels = key_.fetch == Fetch::kStreams ? 1 : panels_;
+    const int panels = has_streams(key_.fetch) ? 1 : panels_;
     advance(BRISKGEMM_ARG(b), BRISKGEMM_ARG(panel_bytes), panels);
     advance(BRISKGEMM_ARG(c), BRISKGEMM_ARG(block_columns), output_bytes(key_.output));
     if (key_.partial) advance(BRISKGEMM_ARG(partial), BRISKGEMM_ARG(block_columns), 4);
