@@ -116,21 +116,21 @@ class Sliding {
   // One arranged column serves all four vectors here, so it is the weights that are worth holding:
   // a load for every product would be the limit.
   void share_weights() {
-    const Gp first_column = kRows[1], row_bytes = kRows[2];
+    constexpr Gp kFirstColumn = kRows[1], kRowBytes = kRows[2];
     const auto weights = [&](int vector) { return tile_.spare(vector == 0 ? 0 : 2 + vector); };
-    e_.mov(first_column, kDepth);
-    e_.imul(row_bytes, kColumnBytes, key_.stride);
+    e_.mov(kFirstColumn, kDepth);
+    e_.imul(kRowBytes, kColumnBytes, key_.stride);
     for (int tap = 0; tap < key_.kernel_columns; ++tap) {
       for (int plane = 0; plane < planes_; ++plane) {
         if (planes_ > 1) load_order(order(0), plane);
         for (int v = 0; v < 4; ++v) dot_.load_b(weights(v), v, tap * planes_ + plane);
         for (int row = 0; row < tile_.rows; ++row) {
-          row == 0 ? e_.mov(kDepth, first_column) : e_.add(kDepth, row_bytes);
+          row == 0 ? e_.mov(kDepth, kFirstColumn) : e_.add(kDepth, kRowBytes);
           load_column(1);
           for (int v = 0; v < 4; ++v) dot_.multiply(row, v, source(0), weights(v));
         }
       }
-      e_.add(first_column, kColumnBytes);
+      e_.add(kFirstColumn, kColumnBytes);
     }
   }
 
