@@ -28,12 +28,15 @@ DotStep::DotStep(const Tile& tile)
                 ? std::clamp(kSumsInFlight / tile.size(), 1, 4)
                 : 1),
       unroll_(burst_ != 0 ? burst_ : std::clamp(2 * kSumsInFlight / tile.size(), 1, 4)),
-      b_step_bytes_(along_depth() ? e_.vector_bytes() : panel_step_bytes(key_)),
-      holds_ones_(
-          key_.dot == Dot::kPairs && key_.reading <= Reading::kOwnLane &&
-          tile.size() + 3 +
-                  (key_.reading == Reading::kShared ? std::min(tile.rows, tile.vectors) : 1) <=
-              e_.machine.registers) {}
+      b_step_bytes_(along_depth() ? e_.vector_bytes() : panel_step_bytes(key_)) {
+  if (key_.dot != Dot::kPairs || key_.reading == Reading::kOwnLaneSummed) return;
+  const int held = has_runs(key_.reading) ? std::min(tile.rows, tile.vectors) : 1;
+  if (slides(key_.reading)) {
+    if (!transposes_b(key_)) ones_ = tile.spare(0);
+  } else if (tile.size() + held + 3 <= e_.machine.registers) {
+    ones_ = e_.vec(tile.size());
+  }
+}
 
 int DotStep::stack_bytes(KernelKey key) {
   return burst_steps(key.dot) != 0 ? key.rows * key.vectors * 64 : 0;
@@ -51,7 +54,7 @@ void DotStep::begin() {
     if (along_depth()) e_.zero(sum);
     for (int set = 1; set < sets; ++set) e_.zero(tile_.sum(row, vector, set));
   });
-  if (holds_ones_) e_.vmovups(e_.vec(tile_.size()), e_.constant(kOneInEachWord));
+  if (ones_) e_.vmovups(*ones_, e_.constant(kOneInEachWord));
 }
 
 void DotStep::end() {
@@ -236,8 +239,8 @@ void DotStep::add_byte_products(const Vec& sum, const Vec& a, const Operand& b) 
 }
 
 void DotStep::widen_pairs(const Vec& pairs) {
-  holds_ones_ ? e_.vpmaddwd(pairs, pairs, e_.vec(tile_.size()))
-              : e_.vpmaddwd(pairs, pairs, e_.constant(kOneInEachWord));
+  ones_ ? e_.vpmaddwd(pairs, pairs, *ones_)
+        : e_.vpmaddwd(pairs, pairs, e_.constant(kOneInEachWord));
 }
 
 }  // namespace briskgemm::x86

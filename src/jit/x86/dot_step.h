@@ -1,6 +1,8 @@
 // Emits the multiplications of a tile, for any Dot and Reading.
 #pragma once
 
+#include <optional>
+
 #include "jit/x86/tile.h"
 
 namespace briskgemm::x86 {
@@ -67,7 +69,7 @@ class DotStep {
   int sets_;   // Copies of the accumulators that steps take turns with.
   int unroll_;
   int b_step_bytes_;
-  bool holds_ones_;
+  std::optional<Vec> ones_;  // For widening pairs, if a register is free.
 };
 
 }  // namespace briskgemm::x86

@@ -21,6 +21,7 @@ class Sliding {
 
   void emit() {
     start();
+    dot_.begin();
     for (int i = 0; i < (one_order() ? 1 : tile_.vectors); ++i) load_order(order(i), i);
     e_.mov(kTap, BRISKGEMM_ARG(taps));
     e_.mov(kWeights, BRISKGEMM_ARG(b));
