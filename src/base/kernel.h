@@ -137,6 +137,9 @@ enum class Bounds : u8 {
   kBoth,
 };
 
+// A wider tile has no register left for Fetch::kAhead.
+inline constexpr int kMostAheadPanels = 4;
+
 [[gnu::always_inline]] constexpr bool has_streams(Fetch fetch) {
   return fetch == Fetch::kStreams || fetch == Fetch::kLongStreams;
 }

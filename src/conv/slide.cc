@@ -38,7 +38,6 @@ class Slide {
         c_pitch_(conv.to.ldc * output_bytes(key.output)) {
     const PassLayout& layout = pass.layout;
     const bool depthwise = layout.channels == 1;
-
     key_.line_shape = depthwise ? std::min(layout.rows(), kStepDepth + layout.rows() % kStepDepth)
                                 : layout.planes();
     key_.kernel_columns = layout.columns();
@@ -151,11 +150,10 @@ bool slide(const detail::Int8Conv& conv, const Pass& pass, Range pixels, Range c
   const ByteOps& ops = simd_ops<ByteOps>(key.target);
   const Machine& machine = machine_of(key.target);
   const i64 bytes = ceil_div(columns.size(), kPanelColumns) * args.panel_bytes;
-  // A sliding tile uses each weight once per load, so it pays to arrange them beforehand.
-
   key.reading = pass.layout.channels == 1 ? Reading::kSlidingRows : Reading::kSlidingGroups;
   const KernelKey widest =
       key | KernelKey{.vectors = static_cast<u8>(tile_columns(key, kMostPixels) / machine.lanes)};
+  // The kernels use each weight too briefly to arrange it themselves.
   const Scratch arranged(widens_b(key) ? 2 * bytes : transposes_b(widest) ? bytes : 0);
   if (widens_b(key)) {
     ops.widen_weights(args.b, bytes / kPanelStepBytes, arranged.get());

@@ -62,7 +62,8 @@ void skip_panels(KernelKey key, KernelArgs& args, i64 panels) {
                                         TileLimits limits) {
   const int width = tile_columns(key, rows, limits);
   if (rows > std::min(most_tile_rows(key, width / machine_of(key.target).lanes), limits.rows)) {
-    return KernelKey{.fetch = Fetch::kAhead};
+    return KernelKey{.fetch = width <= kMostAheadPanels * panel_columns(key) ? Fetch::kAhead
+                                                                             : Fetch::kPlain};
   }
   // Fewer streams are faster, as long as the tile has enough sums in flight.
   const int panels = std::min(width / panel_columns(key), rows <= 2 && !is_float(key.dot) ? 2 : 4);

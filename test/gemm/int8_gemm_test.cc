@@ -69,6 +69,16 @@ TEST_P(Int8Gemm, FewColumnsAndManyRows) {
   }
 }
 
+// Few rows get the widest tile, and the factors then cut them into several.
+TEST_P(Int8Gemm, WideTilesThatFactorsCutShort) {
+  for (const int m : {2, 3, 4, 8}) {
+    for (const int tile_rows : {1, 2}) {
+      const fbgemm::BlockingFactors factors{tile_rows, 128, 16, 4, 64, 1024, 1024};
+      ASSERT_TRUE(is_right(int8_trial({.m = m, .n = 300, .k = 400, .blocking = factors})));
+    }
+  }
+}
+
 TEST_P(Int8Gemm, SeveralCacheBlocks) {
   Random random;
   for (const Size size : {Size{513, 20, 9},
