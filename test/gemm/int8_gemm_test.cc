@@ -79,6 +79,25 @@ TEST_P(Int8Gemm, WideTilesThatFactorsCutShort) {
   }
 }
 
+// Each way of fetching large weights, with each dot, tile and block.
+TEST_P(Int8Gemm, LargeWeightsWithRandomFactorsAndRanges) {
+  Random random;
+  for (int trial = 0; trial < 40; ++trial) {
+    GemmCase gemm = with_random_options({random.between(1, random.pick({3, 9, 20})),
+                                         random.between(100, 420), random.between(200, 700)},
+                                        random);
+    if (!random.one_in(4)) {
+      gemm.blocking = BlockingFactors{
+          random.between(1, 9),     16 * random.between(1, 9), 16, 4, random.between(1, 30),
+          random.between(150, 800), random.between(100, 600)};
+    }
+    const int a_most = random.pick({127, 255}), b_most = random.pick({7, 15, 31, 127});
+    gemm.a = [&](int, int) { return random.between(0, a_most); };
+    gemm.b = [&](int, int) { return random.between(-b_most, b_most); };
+    ASSERT_TRUE(is_right(int8_trial(gemm)));
+  }
+}
+
 TEST_P(Int8Gemm, SeveralCacheBlocks) {
   Random random;
   for (const Size size : {Size{513, 20, 9},
