@@ -110,6 +110,31 @@ TEST_P(RandomConvolution, SmallGroups) {
   });
 }
 
+// Kernels that slide along a line need a small window and no weight zero points, which the draws
+// above seldom give together.
+TEST_P(RandomConvolution, SlidingLayers) {
+  Random random;
+  for (int round = 0; round < 150; ++round) {
+    ConvCase conv = {.batch = random.between(1, 2)};
+    do {
+      const int inputs = random.pick({1, 1, 4, 8, 16});
+      conv.groups = random.between(2, 150 / inputs);
+      conv.in_channels = conv.out_channels = conv.groups * inputs;
+      conv.axes.resize(random.pick({1, 2, 2, 2, 3}));
+      for (Axis& axis : conv.axes) {
+        const int most_input = &axis == &conv.axes.back() ? random.pick({20, 60, 1200}) : 8;
+        do {
+          axis = random_axis(random, most_input, false);
+        } while (axis.kernel > 7 || axis.stride > 3);
+      }
+    } while (cost(conv) > 4'000'000);
+    conv.stage = random_stage(random, Stage::kBytes);
+    conv.stage.b_zero_points = WeightZeroPoints::kZero;
+    conv.guard = random.one_in(2) ? Guard::kBefore : Guard::kBehind;
+    ASSERT_TRUE(is_right(conv_trial(conv), {random.pick({1, 2, 3, 7, 50})})) << "round " << round;
+  }
+}
+
 TEST_P(RandomConvolution, OddGroups) {
   check_random_layers(100, [](Random& r) {
     return Channels{r.between(2, 9), r.between(2, 26), r.between(1, 26)};
