@@ -14,25 +14,26 @@ namespace briskgemm::detail {
 
 /// The B zero point term is always the engine's to apply, since only it sees the patches.
 template <class Stage>
-void convolve(const ConvShape& shape, const std::uint8_t* input, std::int32_t padding,
-              const ConvWeights& weights, typename Stage::outType* out, std::int32_t* out_buffer,
-              const Stage& stage, bool applies_b_zero_points, int thread_id, int num_threads) {
+void convolve(const char* where, const ConvShape& shape, const std::uint8_t* input,
+              std::int32_t padding, const ConvWeights& weights, typename Stage::outType* out,
+              std::int32_t* out_buffer, const Stage& stage, bool applies_b_zero_points,
+              int thread_id, int num_threads) {
   if constexpr (kIsRequantizer<Stage> && !kIsFused<Stage>) {
     if (stage.getRowOffsets() != nullptr) {
       if constexpr (std::is_copy_constructible_v<Stage>) {
         Stage without_rows = stage;
         without_rows.setRowOffsets(nullptr);
-        return convolve(shape, input, padding, weights, out, out_buffer, without_rows,
+        return convolve(where, shape, input, padding, weights, out, out_buffer, without_rows,
                         applies_b_zero_points, thread_id, num_threads);
       }
-      refuse("fbgemmConv", "row_offsets must be null in a stage that cannot be copied");
+      refuse(where, "row_offsets must be null in a stage that cannot be copied");
     }
   }
-  shape.check_runnable("fbgemmConv");
+  shape.check_runnable(where);
   check_stage(stage, static_cast<int>(shape.output_pixels()), shape.out_channels, shape.depth(),
               shape.groups);
   const StageCall<Stage, typename Stage::outType> call{stage, out, out_buffer, shape.out_channels};
-  Int8Conv conv{shape, input, false, padding, &weights, call.destination()};
+  Int8Conv conv{shape, input, false, padding, &weights, call.destination(), where};
   if constexpr (kIsRequantizer<Stage> && !kIsFused<Stage>)
     conv.to.epilogue = stage.zero_point_term();
   if (!applies_b_zero_points) conv.to.epilogue.b_zero_points = nullptr;
@@ -99,8 +100,8 @@ int fbgemmConv(const conv_param_t<SPATIAL_DIM>& conv_p, const std::uint8_t* acti
   detail::check_packed_for(packed_weights.weights(), shape);
   std::int32_t padding = 0;
   if constexpr (detail::kIsRequantizer<processOutputType>) padding = outProcess.getAZeroPoint();
-  detail::convolve(shape, activations, padding, packed_weights.weights(), out, outBuffer,
-                   outProcess, true, thread_id, num_threads);
+  detail::convolve("fbgemmConv", shape, activations, padding, packed_weights.weights(), out,
+                   outBuffer, outProcess, true, thread_id, num_threads);
   return 0;
 }
 
@@ -162,7 +163,7 @@ void fbgemmGroupwiseConv(const conv_param_t<SPATIAL_DIM>& conv_param,
                          outType* out, std::int32_t* outBuffer,
                          const ReQuantizeOutput<FUSE_RELU, Q_GRAN, BIAS_TYPE>& outProcess,
                          int thread_id, int num_threads) {
-  briskgemm::detail::convolve(conv_param.shape(), activations, a_zero_point,
+  briskgemm::detail::convolve("fbgemmGroupwiseConv", conv_param.shape(), activations, a_zero_point,
                               packed_weights.weights(), out, outBuffer, outProcess,
                               rowOffsetBuf != nullptr, thread_id, num_threads);
 }

@@ -64,18 +64,18 @@ void check_packed_for(const ConvWeights& weights, const ConvShape& shape) {
 }
 
 void run_int8_conv(const Int8Conv& conv, int thread_id, int num_threads) {
-  constexpr const char* kWhere = "fbgemmConv";
+  const char* const where = conv.where;
   const ConvShape& shape = conv.shape;
-  check_thread(kWhere, thread_id, num_threads);
-  shape.check_runnable(kWhere);
+  check_thread(where, thread_id, num_threads);
+  shape.check_runnable(where);
   if (!conv_weights_fit(*conv.weights, shape)) refuse_weights(conv.weights->shape, shape);
-  check_destination(kWhere, conv.to, shape.output_pixels(), shape.out_channels);
+  check_destination(where, conv.to, shape.output_pixels(), shape.out_channels);
   if (shape.output_pixels() == 0 || shape.out_channels == 0) return;
   if (shape.input_pixels() > 0 && shape.in_channels > 0)
-    check_not_null(kWhere, "activations", conv.input);
+    check_not_null(where, "activations", conv.input);
   if (is_pointwise(shape)) return run_pointwise(conv, thread_id, num_threads);
 
-  check_between(kWhere, "the activations' zero point", conv.padding, 0, 255);
+  check_between(where, "the activations' zero point", conv.padding, 0, 255);
   const auto starts = [&](int d) {
     return std::min<i64>(pass_period(shape, d), shape.output_size(d));
   };

@@ -92,6 +92,7 @@ void run_depthwise(Int8Conv conv, int thread_id, int num_threads) {
   }
   if (shape.out_channels > 0)
     check_not_null(kWhere, "B_zero_point", conv.to.epilogue.b_zero_points);
+  conv.where = kWhere;
   std::shared_ptr<const ConvWeights> repacked;
   if (!conv_weights_fit(*conv.weights, shape)) {
     std::vector<i8> plain(weight_count(packed));

@@ -51,6 +51,7 @@ struct Int8Conv {
   const ConvWeights* weights;
   /// A row for each output pixel. Row sums are those of the pixel's patch, padding included.
   Destination to;
+  const char* where = "fbgemmConv";  ///< The entry point, for messages.
 };
 
 /// Checks that the parts fit together, then computes one thread id's share.
