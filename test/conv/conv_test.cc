@@ -295,5 +295,10 @@ TEST_P(Convolution, DepthwiseEntryPoints) {
   }
 }
 
+TEST_P(Convolution, TransposedWithManyPhases) {
+  const ConvCase vocoder{1, 256, 128, 1, {{25, 16, 8, 8, 8}}, true};
+  for (const ConvCase& conv : both_ways({vocoder})) EXPECT_TRUE(is_right(conv_trial(conv)));
+}
+
 }  // namespace
 }  // namespace briskgemm::test
