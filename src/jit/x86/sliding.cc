@@ -9,6 +9,9 @@ namespace {
 
 constexpr Gp kLineBytes = kDepthEnd, kColumnBytes = kRows[kStepDepth];
 
+// Groups read one line at a time, which leaves these free.
+constexpr Gp kFirstColumn = kRows[1], kRowBytes = kRows[2];
+
 class Sliding {
  public:
   Sliding(const Tile& tile, DotStep& dot)
@@ -117,7 +120,6 @@ class Sliding {
   // One arranged column serves all four vectors here, so it is the weights that are worth holding:
   // a load for every product would be the limit.
   void share_weights() {
-    constexpr Gp kFirstColumn = kRows[1], kRowBytes = kRows[2];
     const auto weights = [&](int vector) { return tile_.spare(vector == 0 ? 0 : 2 + vector); };
     e_.mov(kFirstColumn, kDepth);
     e_.imul(kRowBytes, kColumnBytes, key_.stride);
