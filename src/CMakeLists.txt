@@ -1,7 +1,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
 file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.simd.cc)
-file(GLOB_RECURSE jit_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} jit/x86/*.cc)
-list(REMOVE_ITEM sources ${simd_sources} ${jit_sources} base/cache_sizes.cc)
+file(GLOB_RECURSE jit_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} kernel/x86/*.cc)
+list(REMOVE_ITEM sources ${simd_sources} ${jit_sources} os/cache_sizes.cc)
 
 add_library(briskgemm STATIC ${sources})
 add_library(briskgemm::briskgemm ALIAS briskgemm)
@@ -22,7 +22,7 @@ function(briskgemm_add_part part)
     $<TARGET_PROPERTY:briskgemm,INTERFACE_COMPILE_DEFINITIONS>)
 endfunction()
 
-# One build of the *.simd.cc files (see base/simd.h). They are optimized in every build type,
+# One build of the *.simd.cc files (see simd/vector.h). They are optimized in every build type,
 # because what is not inlined could be shared with another width.
 function(briskgemm_add_simd width)
   briskgemm_add_part(briskgemm_${width} ${simd_sources})
@@ -31,7 +31,7 @@ function(briskgemm_add_simd width)
   target_sources(briskgemm PRIVATE $<TARGET_OBJECTS:briskgemm_${width}>)
 endfunction()
 
-briskgemm_add_part(briskgemm_caches base/cache_sizes.cc)
+briskgemm_add_part(briskgemm_caches os/cache_sizes.cc)
 briskgemm_add_with_cpuinfo(briskgemm_caches)
 briskgemm_add_simd(Baseline)
 if(x86_64)

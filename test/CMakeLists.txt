@@ -16,10 +16,11 @@ if(support_sources)
   set(support briskgemm_test_code)
 endif()
 
-# One program for each folder: gemm/*_test.cc become gemm_test.
+# One program for each folder: engine/conv/*_test.cc become engine_conv_test.
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cc)
 foreach(source ${tests})
-  string(REGEX REPLACE "/.*" _test program ${source})
+  cmake_path(GET source PARENT_PATH folder)
+  string(REPLACE / _ program ${folder}_test)
   if(NOT TARGET ${program})
     add_executable(${program})
     target_link_libraries(${program} PRIVATE ${support} briskgemm_test_support GTest::gtest_main)

@@ -3,7 +3,7 @@
 #include <array>
 #include <string>
 
-#include "fbgemm/detail/conv_shape.h"
+#include "briskgemm/detail/conv_shape.h"
 
 namespace fbgemm {
 inline namespace brisk {

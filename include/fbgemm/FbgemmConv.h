@@ -6,8 +6,9 @@
 #include <memory>
 #include <type_traits>
 
+#include "briskgemm/detail/int8_conv.h"
 #include "fbgemm/ConvUtils.h"
-#include "fbgemm/detail/int8_conv.h"
+#include "fbgemm/PackConv.h"
 #include "fbgemm/detail/lower_stage.h"
 
 namespace briskgemm::detail {
@@ -44,40 +45,6 @@ void convolve(const char* where, const ConvShape& shape, const std::uint8_t* inp
 
 namespace fbgemm {
 inline namespace brisk {
-
-/// Packed convolution weights, for any batch and image size. Threads may share them.
-template <int SPATIAL_DIM = 2, typename T = std::int8_t, typename accT = std::int32_t>
-class PackWeightsForConv {
-  static_assert(std::is_same_v<T, std::int8_t>, "weights are int8_t");
-
- public:
-  using inpType = T;
-  using accType = accT;
-
-  /// `sdata` is G, OC/G, (T,) R, S, IC/G, also for a transposed convolution. It may then be freed.
-  PackWeightsForConv(const conv_param_t<SPATIAL_DIM>& conv_param, const T* sdata,
-                     const BlockingFactors* params = nullptr)
-      : conv_param_(conv_param) {
-    briskgemm::detail::check_blocking("PackWeightsForConv", params);
-    weights_ = briskgemm::detail::pack_conv_weights(conv_param.shape(), sdata);
-  }
-
-  int inputChannels() const { return conv_param_.IC; }
-  int outputChannels() const { return conv_param_.OC; }
-  int groups() const { return conv_param_.G; }
-  std::array<int, SPATIAL_DIM> kernelDims() const { return conv_param_.K; }
-
-  /// Writes the weights back as the constructor took them.
-  void unpack(T* origin_buf) const {
-    briskgemm::detail::unpack_conv_weights(*weights_, origin_buf);
-  }
-
-  const briskgemm::detail::ConvWeights& weights() const { return *weights_; }
-
- private:
-  conv_param_t<SPATIAL_DIM> conv_param_;
-  std::shared_ptr<const briskgemm::detail::ConvWeights> weights_;
-};
 
 /// Computes one thread id's share of a convolution, and returns 0.
 ///
@@ -116,36 +83,6 @@ template <int SPATIAL_DIM>
 bool fbgemmOptimizedGConv(const conv_param_t<SPATIAL_DIM>& conv_p) {
   return ConvFastPath(conv_p) == optimized_conv_t::groupwise;
 }
-
-/// Weights for fbgemmGroupwiseConv.
-template <typename T, typename accT = std::int32_t, int SPATIAL_DIM = 2>
-class PackWeightMatrixForGConv {
-  static_assert(std::is_same_v<T, std::int8_t>, "weights are int8_t");
-
- public:
-  using inpType = T;
-  using accType = accT;
-
-  /// `sdata` is G, OC/G, (T,) R, S, IC/G with `Transpose`, else G, (T,) R, S, IC/G, OC/G. The
-  /// object always has its own storage, so `pdata` is not used.
-  PackWeightMatrixForGConv(matrix_op_t trans, const conv_param_t<SPATIAL_DIM>& conv_param,
-                           const T* sdata, [[maybe_unused]] T* pdata = nullptr)
-      : channels_last_(trans == matrix_op_t::NoTranspose),
-        weights_(channels_last_ ? briskgemm::detail::pack_channels_last(conv_param.shape(), sdata)
-                                : briskgemm::detail::pack_conv_weights(conv_param.shape(), sdata)) {
-  }
-
-  void unpack(T* origin_buf) const {
-    channels_last_ ? briskgemm::detail::unpack_channels_last(*weights_, origin_buf)
-                   : briskgemm::detail::unpack_conv_weights(*weights_, origin_buf);
-  }
-
-  const briskgemm::detail::ConvWeights& weights() const { return *weights_; }
-
- private:
-  bool channels_last_;
-  std::shared_ptr<const briskgemm::detail::ConvWeights> weights_;
-};
 
 /// The size that FBGEMM asks of `rowOffsetBuf`.
 template <int SPATIAL_DIM = 2>

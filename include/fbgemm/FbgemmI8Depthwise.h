@@ -4,30 +4,13 @@
 #include <cstdint>
 #include <memory>
 
+#include "briskgemm/detail/int8_conv.h"
 #include "fbgemm/ConvUtils.h"
 #include "fbgemm/OutputStages.h"
-#include "fbgemm/detail/int8_conv.h"
+#include "fbgemm/PackConv.h"
 
 namespace fbgemm {
 inline namespace brisk {
-
-class PackedDepthWiseConvMatrix {
- public:
-  /// `smat` is OC x kernel_prod.
-  PackedDepthWiseConvMatrix(int OC, int kernel_prod, const std::int8_t* smat)
-      : taps_(kernel_prod), weights_(briskgemm::detail::pack_depthwise(OC, kernel_prod, smat)) {}
-
-  int GetKernelProduct() const { return taps_; }
-  void unpack(std::int8_t* unpacked_data) const {
-    briskgemm::detail::unpack_conv_weights(*weights_, unpacked_data);
-  }
-
-  const briskgemm::detail::ConvWeights& weights() const { return *weights_; }
-
- private:
-  int taps_;
-  std::shared_ptr<const briskgemm::detail::ConvWeights> weights_;
-};
 
 /// Output channel j reads input channel j / (OC / IC), which is also its entry at GROUP
 /// granularity. The other arrays are as in ReQuantizeOutput. A null `col_offsets` drops its term,

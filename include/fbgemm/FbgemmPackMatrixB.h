@@ -5,10 +5,10 @@
 #include <type_traits>
 #include <vector>
 
+#include "briskgemm/detail/float_gemm.h"
 #include "fbgemm/FloatConversion.h"
 #include "fbgemm/Types.h"
 #include "fbgemm/Utils.h"
-#include "fbgemm/detail/float_gemm.h"
 #include "fbgemm/detail/float_matrix.h"
 
 namespace briskgemm {

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
+#include "briskgemm/detail/int8_gemm.h"
 #include "fbgemm/PackMatrix.h"
-#include "fbgemm/detail/int8_gemm.h"
 #include "fbgemm/detail/lower_stage.h"
 
 namespace fbgemm {

@@ -16,9 +16,9 @@
 #include <type_traits>
 #include <utility>
 
+#include "briskgemm/detail/epilogue.h"
 #include "fbgemm/Utils.h"
 #include "fbgemm/detail/arguments.h"
-#include "fbgemm/detail/epilogue.h"
 
 namespace briskgemm::detail {
 

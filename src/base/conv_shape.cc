@@ -1,4 +1,4 @@
-#include "fbgemm/detail/conv_shape.h"
+#include "briskgemm/detail/conv_shape.h"
 
 #include <limits>
 

@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "base/numbers.h"
-#include "fbgemm/detail/buffer.h"
-#include "fbgemm/detail/epilogue.h"
-#include "fbgemm/detail/float_gemm.h"
-#include "fbgemm/detail/int8_conv.h"
-#include "fbgemm/detail/int8_weights.h"
+#include "briskgemm/detail/buffer.h"
+#include "briskgemm/detail/epilogue.h"
+#include "briskgemm/detail/float_gemm.h"
+#include "briskgemm/detail/int8_conv.h"
+#include "briskgemm/detail/int8_weights.h"
 #include "layers/spec.h"
 
 namespace briskgemm::detail {

@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "base/check.h"
-#include "fbgemm/detail/int8_gemm.h"
+#include "briskgemm/detail/int8_gemm.h"
 #include "layers/layer.h"
 
 namespace briskgemm::detail {

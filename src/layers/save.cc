@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/check.h"
-#include "layers/checksum.h"
+#include "base/checksum.h"
 #include "layers/layer.h"
 
 namespace briskgemm::detail {

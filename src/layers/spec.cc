@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/check.h"
-#include "fbgemm/detail/int8_weights.h"
+#include "briskgemm/detail/int8_weights.h"
 #include "layers/layer.h"
 
 namespace briskgemm {

@@ -4,8 +4,8 @@
 #include <array>
 
 #include "base/numbers.h"
+#include "briskgemm/detail/conv_shape.h"
 #include "briskgemm/detail/layer.h"
-#include "fbgemm/detail/conv_shape.h"
 
 namespace briskgemm::detail {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/cpu.h"
-#include "base/scratch.h"
+#include "kernel/target.h"
+#include "os/scratch.h"
 #include "quant/quantize_rows.h"
-#include "quant/transpose.h"
+#include "simd/transpose.h"
 
 namespace briskgemm {
 namespace {

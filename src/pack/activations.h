@@ -1,7 +1,7 @@
 // Turns any source of activations into rows of unsigned bytes, one block at a time.
 #pragma once
 
-#include "fbgemm/detail/int8_gemm.h"
+#include "briskgemm/detail/int8_gemm.h"
 #include "pack/bytes.h"
 
 namespace briskgemm {

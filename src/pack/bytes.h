@@ -1,7 +1,7 @@
 // Vector loops that arrange and measure bytes for the kernels.
 #pragma once
 
-#include "base/kernel.h"
+#include "kernel/contract.h"
 
 namespace briskgemm {
 

@@ -1,6 +1,6 @@
 #include "pack/bytes.h"
 
-#include "quant/lanes.h"
+#include "simd/lanes.h"
 
 namespace briskgemm {
 namespace {

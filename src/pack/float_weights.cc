@@ -5,8 +5,8 @@
 #include <limits>
 
 #include "base/check.h"
-#include "base/cpu.h"
-#include "quant/transpose.h"
+#include "kernel/target.h"
+#include "simd/transpose.h"
 
 namespace briskgemm {
 namespace {

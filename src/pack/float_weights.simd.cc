@@ -1,6 +1,6 @@
 #include "pack/float_weights.h"
 
-#include "quant/half_lanes.h"
+#include "simd/half_lanes.h"
 
 namespace briskgemm {
 namespace {

@@ -4,9 +4,9 @@
 #include <cstring>
 
 #include "base/check.h"
-#include "base/cpu.h"
+#include "kernel/target.h"
 #include "pack/bytes.h"
-#include "quant/transpose.h"
+#include "simd/transpose.h"
 
 namespace briskgemm {
 

@@ -1,8 +1,8 @@
 // Packed int8 weights, as the engine sees them.
 #pragma once
 
-#include "base/kernel.h"
-#include "fbgemm/detail/int8_weights.h"
+#include "briskgemm/detail/int8_weights.h"
+#include "kernel/contract.h"
 
 namespace briskgemm {
 

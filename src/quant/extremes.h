@@ -2,7 +2,7 @@
 // they need no test of their own, and -0 lies below +0, so the order of the elements can't matter.
 #pragma once
 
-#include "quant/lanes.h"
+#include "simd/lanes.h"
 
 namespace briskgemm {
 namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces): each build needs its own copy.

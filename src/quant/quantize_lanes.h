@@ -2,7 +2,7 @@
 #pragma once
 
 #include "quant/grid.h"
-#include "quant/lanes.h"
+#include "simd/lanes.h"
 
 namespace briskgemm {
 namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces): each build needs its own copy.

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/check.h"
+#include "briskgemm/detail/int8_weights.h"
 #include "fbgemm/FbgemmI8Spmdm.h"
-#include "fbgemm/detail/int8_weights.h"
 #include "sparse/kernels.h"
 
 namespace briskgemm {

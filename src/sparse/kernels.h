@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/numbers.h"
-#include "quant/transpose.h"
+#include "simd/transpose.h"
 
 namespace briskgemm {
 

@@ -1,6 +1,6 @@
 #include "sparse/kernels.h"
 
-#include "base/simd.h"
+#include "simd/vector.h"
 
 namespace briskgemm {
 namespace {

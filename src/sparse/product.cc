@@ -1,7 +1,7 @@
 #include "sparse/product.h"
 
-#include "base/cpu.h"
-#include "base/scratch.h"
+#include "kernel/target.h"
+#include "os/scratch.h"
 
 namespace briskgemm {
 

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "fbgemm/detail/int8_weights.h"
+#include "briskgemm/detail/int8_weights.h"
 #include "sparse/kernels.h"
 
 namespace briskgemm {

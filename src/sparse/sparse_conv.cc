@@ -1,8 +1,8 @@
 // The product of a sparse matrix with the patches of an image.
 #include "base/check.h"
-#include "base/scratch.h"
 #include "fbgemm/FbgemmI8Spmdm.h"
 #include "fbgemm/detail/sparse_stages.h"
+#include "os/scratch.h"
 #include "pack/activations.h"
 #include "sparse/checks.h"
 #include "sparse/product.h"

@@ -3,9 +3,9 @@
 #include <array>
 #include <cstring>
 
+#include "base/checksum.h"
 #include "base/numbers.h"
 #include "briskgemm/span.h"
-#include "layers/checksum.h"
 
 namespace briskgemm::test {
 

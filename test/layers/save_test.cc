@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "base/checksum.h"
 #include "base/numbers.h"
 #include "briskgemm/conv.h"
 #include "briskgemm/linear.h"
-#include "layers/checksum.h"
 #include "layers/model.h"
 #include "layers/reseal.h"
 #include "support/each_target.h"

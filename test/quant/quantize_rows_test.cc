@@ -2,7 +2,7 @@
 
 #include <cfloat>
 
-#include "base/cpu.h"
+#include "kernel/target.h"
 #include "quantize_oracle.h"
 #include "support/each_target.h"
 #include "support/guarded_buffer.h"

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "briskgemm/detail/int8_weights.h"
 #include "briskgemm/outliers.h"
-#include "fbgemm/detail/int8_weights.h"
 #include "sparse/sparse_oracle.h"
 #include "support/guarded_buffer.h"
 #include "support/refusal.h"

@@ -3,9 +3,9 @@
 
 #include <cstdint>
 
+#include "briskgemm/detail/buffer.h"
+#include "briskgemm/detail/int8_gemm.h"
 #include "fbgemm/Utils.h"
-#include "fbgemm/detail/buffer.h"
-#include "fbgemm/detail/int8_gemm.h"
 
 namespace briskgemm::detail {
 

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "fbgemm/detail/buffer.h"
-#include "fbgemm/detail/float_gemm.h"
+#include "briskgemm/detail/buffer.h"
+#include "briskgemm/detail/float_gemm.h"
 
 namespace briskgemm::detail {
 

@@ -1,0 +1,62 @@
+// How a convolution's weights fall into steps. This is part of the stored format: it depends on
+// neither the CPU, the batch nor the image size.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "briskgemm/detail/conv_shape.h"
+#include "kernel/contract.h"
+
+namespace briskgemm {
+
+using detail::ConvAxis;
+using detail::ConvShape;
+
+// The kernel positions of one axis that one phase of the output meets, in the order in which they
+// move along the input. An ordinary convolution has one phase; a transposed one has up to `stride`
+// that meet any weight.
+struct AxisTaps {
+  int count;
+  int first;
+  int step;
+};
+
+int phase_count(const ConvAxis& axis, bool transposed);
+// `phase` is the lowest kernel position among its taps.
+AxisTaps phase_taps(const ConvAxis& axis, bool transposed, int phase);
+
+// What the four bytes of a step are.
+enum class Stepping : u8 {
+  kChannels,
+  kRows,     // One channel, in four rows of the kernel; rows go over time and height.
+  kColumns,  // One channel, in four columns of the kernel.
+};
+
+// The weights of one phase in each axis.
+struct PassLayout {
+  std::array<AxisTaps, 3> taps;
+  int channels;  // Input channels of a group.
+  // Small groups share a vector, and each lane reads its own group's input.
+  bool own_lanes;
+  Stepping stepping;
+  int run_taps;  // Kernel columns that lie in one run.
+
+  int rows() const { return taps[0].count * taps[1].count; }
+  int columns() const { return taps[2].count; }
+  // With own lanes, the steps that a group's channels take.
+  int planes() const { return stepping == Stepping::kChannels ? channels / kStepDepth : channels; }
+  i64 steps() const;
+
+  // For each byte of each step, its index among a channel's plain weights, or -1 for padding.
+  std::vector<i32> sources(const ConvShape& shape) const;
+};
+
+bool has_own_lanes(const ConvShape& shape);
+
+PassLayout pass_layout(const ConvShape& shape, const std::array<AxisTaps, 3>& taps);
+
+// The passes in stored order. A transposed convolution ends with one that has no taps.
+std::vector<PassLayout> pass_layouts(const ConvShape& shape);
+
+}  // namespace briskgemm

@@ -1,0 +1,36 @@
+// Splits a dense pass so that taps which would read only padding are left out.
+#pragma once
+
+#include "base/partition.h"
+#include "engine/conv/pass.h"
+
+namespace briskgemm {
+
+// Some outputs along an axis, and the taps that reach the image for them.
+struct Stretch {
+  Range outputs;
+  Range taps;
+};
+
+// Whether an axis wastes enough work on padding to repay going through the weights more often.
+bool is_worth_cutting(const Pass& pass, int axis, int num_threads);
+
+// The longest stretch from `first` on in which the same taps reach the image.
+Stretch stretch_from(const PassAxis& axis, i64 first);
+
+Pass narrowed(const Pass& pass, int axis, const Stretch& stretch);
+
+// Calls run(part) for parts that together make up the pass.
+template <class Run>
+void each_region(const Pass& pass, int num_threads, Run run, int axis = 1) {
+  if (axis == kAxes) return run(pass);
+  if (!is_worth_cutting(pass, axis, num_threads))
+    return each_region(pass, num_threads, run, axis + 1);
+  for (i64 first = 0; first < pass.axes[axis].outputs;) {
+    const Stretch stretch = stretch_from(pass.axes[axis], first);
+    each_region(narrowed(pass, axis, stretch), num_threads, run, axis + 1);
+    first = stretch.outputs.end;
+  }
+}
+
+}  // namespace briskgemm

@@ -1,0 +1,153 @@
+#include "engine/conv/weights.h"
+
+#include <cstring>
+#include <numeric>
+
+#include "base/check.h"
+
+namespace briskgemm::detail {
+namespace {
+
+constexpr const char* kWhere = "convolution weights";
+
+Int8Shape matrix_shape(const ConvShape& shape, const PassLayout& layout) {
+  const int groups = layout.own_lanes ? 1 : shape.groups;
+  return {static_cast<int>(layout.steps() * kStepDepth), shape.out_channels / groups, groups};
+}
+
+i64 missing_sums_bytes(const ConvShape& shape) {
+  return shape.transposed ? round_up(shape.out_channels * i64{sizeof(i32)}, 64) : 0;
+}
+
+// Calls make(layout, matrix shape, offset) for each pass, which lies at that offset as a packed
+// matrix and its missing sums. Returns the size of them all.
+template <class Make>
+i64 each_pass(const ConvShape& shape, Make make) {
+  shape.check(kWhere);
+  check_depth(kWhere, shape.depth());
+  check_depth(kWhere, shape.taps());
+  i64 offset = 0;
+  for (const PassLayout& layout : pass_layouts(shape)) {
+    const Int8Shape matrix = matrix_shape(shape, layout);
+    make(layout, matrix, offset);
+    offset += packed_bytes(matrix) + missing_sums_bytes(shape);
+  }
+  return offset;
+}
+
+PassWeights view_pass(const PassLayout& layout, const Int8Weights& matrix, const u8* missing_sums) {
+  constexpr int kFewestChannels = 32;
+  const i64 taps = i64{layout.rows()} * layout.columns();
+  PassWeights pass{matrix, missing_sums, {}};
+  if (layout.own_lanes || taps < 2 || layout.channels < kFewestChannels ||
+      layout.channels % kStepDepth != 0)
+    return pass;
+
+  const i64 columns = i64{matrix.shape.groups} * matrix.shape.columns;
+  pass.tap_sums.resize(taps * columns);
+  for (i64 panel = 0; panel < matrix.shape.groups * group_panels(matrix.shape); ++panel) {
+    const auto* step = reinterpret_cast<const i8*>(panel_at(matrix, panel));
+    const i64 first = first_column(matrix.shape, panel),
+              end = first_column(matrix.shape, panel + 1);
+    for (i64 tap = 0; tap < taps; ++tap) {
+      i32 sums[kPanelStepBytes] = {};
+      for (int k = 0; k < layout.channels; k += kStepDepth, step += kPanelStepBytes) {
+        for (int i = 0; i < kPanelStepBytes; ++i) sums[i] += step[i];
+      }
+      for (i64 i = 0; i < (end - first) * kStepDepth; ++i)
+        pass.tap_sums[tap * columns + first + i / kStepDepth] += sums[i];
+    }
+  }
+  return pass;
+}
+
+bool is_empty(const ConvShape& shape) { return shape.out_channels == 0 || shape.depth() == 0; }
+
+}  // namespace
+
+i64 packed_conv_bytes(const ConvShape& shape) {
+  return each_pass(shape, [](const PassLayout&, const Int8Shape&, i64) {});
+}
+
+std::shared_ptr<const ConvWeights> pack_conv_weights(const ConvShape& shape, const i8* from,
+                                                     void* to) {
+  const i64 bytes = packed_conv_bytes(shape), depth = shape.depth();
+  if (!is_empty(shape)) check_not_null(kWhere, "sdata", from);
+  auto weights = std::make_shared<ConvWeights>();
+  weights->shape = shape;
+  if (to == nullptr) {
+    weights->storage = allocate_buffer(bytes);
+    to = weights->storage.get();
+  }
+  std::vector<i32> totals(shape.transposed ? shape.out_channels : 0);
+  for (i64 j = 0; j < std::ssize(totals); ++j) {
+    totals[j] = std::accumulate(from + j * depth, from + (j + 1) * depth, 0);
+  }
+  each_pass(shape, [&](const PassLayout& layout, const Int8Shape& matrix, i64 offset) {
+    const std::vector<i32> sources = layout.sources(shape);
+    std::vector<i8> ordered(i64{shape.out_channels} * matrix.depth);
+    u8* const packed = static_cast<u8*>(to) + offset;
+    u8* const missing_sums = packed + packed_bytes(matrix);
+    std::memset(missing_sums, 0, missing_sums_bytes(shape));
+    for (i64 j = 0; j < shape.out_channels; ++j) {
+      i8* const out = ordered.data() + j * matrix.depth;
+      for (i64 k = 0; k < matrix.depth; ++k)
+        out[k] = sources[k] < 0 ? i8{0} : from[j * depth + sources[k]];
+      if (!shape.transposed) continue;
+      const i32 missing = totals[j] - std::accumulate(out, out + matrix.depth, 0);
+      std::memcpy(missing_sums + j * sizeof missing, &missing, sizeof missing);
+    }
+    weights->passes.push_back(view_pass(
+        layout, pack_weights(matrix, ordered.data(), {true, matrix.depth}, packed), missing_sums));
+  });
+  return weights;
+}
+
+std::shared_ptr<const ConvWeights> adopt_conv_weights(const ConvShape& shape, const void* packed,
+                                                      i64 bytes) {
+  if (bytes < packed_conv_bytes(shape)) {
+    fail("stored weights are truncated: ", bytes, " bytes of ", packed_conv_bytes(shape));
+  }
+  check_not_null(kWhere, "the stored data", packed);
+  auto weights = std::make_shared<ConvWeights>();
+  weights->shape = shape;
+  each_pass(shape, [&](const PassLayout& layout, const Int8Shape& matrix, i64 offset) {
+    const u8* at = static_cast<const u8*>(packed) + offset;
+    weights->passes.push_back(
+        view_pass(layout, adopt_weights(matrix, at, bytes - offset), at + packed_bytes(matrix)));
+  });
+  return weights;
+}
+
+void unpack_conv_weights(const ConvWeights& weights, i8* to) {
+  const ConvShape& shape = weights.shape;
+  if (is_empty(shape)) return;
+  check_not_null("unpack", "origin_buf", to);
+  const PassWeights* pass = weights.passes.data();
+  each_pass(shape, [&](const PassLayout& layout, const Int8Shape& matrix, i64) {
+    const std::vector<i32> sources = layout.sources(shape);
+    std::vector<i8> ordered(i64{shape.out_channels} * matrix.depth);
+    unpack_weights(pass++->matrix, ordered.data(), {true, matrix.depth});
+    for (i64 j = 0; j < shape.out_channels; ++j) {
+      for (i64 k = 0; k < matrix.depth; ++k) {
+        if (sources[k] >= 0) to[j * shape.depth() + sources[k]] = ordered[j * matrix.depth + k];
+      }
+    }
+  });
+}
+
+bool conv_weights_fit(const ConvWeights& weights, const ConvShape& shape) {
+  const ConvShape& packed = weights.shape;
+  bool fits = packed.out_channels == shape.out_channels && packed.transposed == shape.transposed &&
+              packed.in_channels / packed.groups == shape.in_channels / shape.groups &&
+              (packed.groups == shape.groups || (has_own_lanes(packed) && has_own_lanes(shape)));
+  for (int d = 0; d < 3; ++d) {
+    const ConvAxis &was = packed.axes[d], &is = shape.axes[d];
+    fits = fits && was.kernel == is.kernel &&
+           ((has_own_lanes(shape) && !shape.transposed) ||
+            (was.stride == is.stride && was.dilation == is.dilation));
+  }
+  return fits;
+}
+
+}  // namespace briskgemm::detail

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <vector>
+
+#include "briskgemm/detail/buffer.h"
+#include "briskgemm/detail/int8_conv.h"
+#include "engine/conv/layout.h"
+#include "pack/int8_weights.h"
+
+namespace briskgemm {
+
+struct PassWeights {
+  Int8Weights matrix;  // With own lanes, all groups side by side as one.
+  // Transposed only: for each output channel, the int32 sum of the weights of all other passes,
+  // which meet nothing but padding here. May be unaligned.
+  const u8* missing_sums;
+  // For each tap and output channel, the sum of its weights, which lets a tap that would read
+  // padding be left out. Not stored, and empty where taps are too short for that to pay.
+  std::vector<i32> tap_sums;
+};
+
+struct detail::ConvWeights {
+  ConvShape shape;
+  std::vector<PassWeights> passes;  // As pass_layouts() lists them.
+  Buffer storage;
+};
+
+}  // namespace briskgemm

@@ -1,0 +1,115 @@
+#include "kernel/x86/emitter.h"
+
+#include <new>
+
+#include "base/check.h"
+
+namespace briskgemm::x86 {
+
+void Emitter::Thrower::handleError(asmjit::Error error, const char* message,
+                                   asmjit::BaseEmitter* /*origin*/) {
+  if (error == asmjit::kErrorOutOfMemory) throw std::bad_alloc();
+  fail<std::logic_error>("BriskGEMM could not generate a kernel: ", message);
+}
+
+Emitter::Emitter(asmjit::CodeHolder& code, Target target) : machine(machine_of(target)) {
+  if (code.attach(this) != asmjit::kErrorOk) throw std::bad_alloc();
+  setErrorHandler(&thrower_);
+  addDiagnosticOptions(asmjit::DiagnosticOptions::kValidateAssembler);
+}
+
+asmjit::Error Emitter::_emit(asmjit::InstId id, const asmjit::Operand_& first,
+                             const asmjit::Operand_& second, const asmjit::Operand_& third,
+                             const asmjit::Operand_* others) {
+  for (const asmjit::Operand_* operand : {&first, &second, &third}) {
+    if (operand->isReg() && operand->as<reg::Reg>().isVec() && operand->id() >= 16 &&
+        !(machine.evex && reg::InstDB::infoById(id).isEvex())) {
+      return reportError(asmjit::kErrorInvalidPhysId, "a VEX instruction on a register above 15");
+    }
+  }
+  return Assembler::_emit(id, first, second, third, others);
+}
+
+Vec Emitter::vec(int id) const { return part(reg::zmm(id), vector_bytes()); }
+
+Vec Emitter::part(const Vec& value, int bytes) {
+  if (bytes <= 16) return value.xmm();
+  if (bytes <= 32) return value.ymm();
+  return value.zmm();
+}
+
+Mem Emitter::constant(const Lanes& lanes) {
+  for (const Constant& known : constants_) {
+    if (known.lanes == lanes) return ptr(known.label);
+  }
+  constants_.push_back({lanes, newLabel()});
+  return ptr(constants_.back().label);
+}
+
+Mem Emitter::constant(u32 each_lane) {
+  Lanes lanes;
+  lanes.fill(each_lane);
+  return constant(lanes);
+}
+
+Label Emitter::here() {
+  const Label label = newLabel();
+  bind(label);
+  return label;
+}
+
+void Emitter::finish() {
+  for (const auto& code : later_) code();
+  align(asmjit::AlignMode::kData, 64);
+  for (const Constant& known : constants_) {
+    bind(known.label);
+    embed(known.lanes.data(), vector_bytes());
+  }
+}
+
+void Emitter::extract(const Vec& to, const Vec& from, int offset, int bytes) {
+  if (bytes == 32) {
+    vextracti32x8(to.ymm(), from.zmm(), offset / 32);
+  } else if (bytes == 8) {
+    vpermq(to.ymm(), from.ymm(), offset / 8);
+  } else if (machine.evex) {
+    emit(reg::Inst::kIdVextracti32x4, to.xmm(), from, offset / 16);
+  } else {
+    vextracti128(to.xmm(), from.ymm(), 1);
+  }
+}
+
+void Emitter::load_bytes(const Vec& value, Mem from, int bytes, const Vec& spare) {
+  if (bytes >= 16 && std::has_single_bit(static_cast<u32>(bytes))) {
+    vmovups(part(value, bytes), from);
+  } else if (bytes > 16) {
+    load_bytes(spare, from.cloneAdjusted(16), bytes - 16, spare);
+    vmovups(value.xmm(), from);
+    vinserti128(value.ymm(), value.ymm(), spare.xmm(), 1);
+  } else {
+    const auto low = value.xmm();
+    bytes & 8 ? void(vmovq(low, from)) : zero(low);
+    if (bytes & 4) vpinsrd(low, low, from.cloneAdjusted(bytes & 8), (bytes & 8) / 4);
+    if (bytes & 2) vpinsrw(low, low, from.cloneAdjusted(bytes & 12), (bytes & 12) / 2);
+    if (bytes & 1) vpinsrb(low, low, from.cloneAdjusted(bytes & 14), bytes & 14);
+  }
+}
+
+void Emitter::store_bytes(Mem to, const Vec& value, int bytes) {
+  if (bytes >= 16 && std::has_single_bit(static_cast<u32>(bytes))) {
+    vmovups(to, part(value, bytes));
+  } else if (bytes > 16) {
+    const int whole = bytes > 32 ? 32 : 16;
+    vmovups(to, part(value, whole));
+    extract(value, value, whole, whole);
+    store_bytes(to.cloneAdjusted(whole), value, bytes - whole);
+  } else {
+    const auto low = value.xmm();
+    if (bytes & 8) vmovq(to, low);
+    if (bytes & 4) vpextrd(to.cloneAdjusted(bytes & 8), low, (bytes & 8) / 4);
+    if (bytes & 2) vpextrw(to.cloneAdjusted(bytes & 12), low, (bytes & 12) / 2);
+    if (bytes & 1) vpextrb(to.cloneAdjusted(bytes & 14), low, bytes & 14);
+  }
+}
+
+}  // namespace briskgemm::x86

@@ -1,0 +1,150 @@
+// Hosts that forbid generated code, or hide /proc and /sys.
+#include <gtest/gtest.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <cerrno>
+#include <cstddef>
+#include <fstream>
+#include <string>
+
+#include "briskgemm/target.h"
+#include "os/child.h"
+#include "support/each_target.h"
+#include "support/entry_points.h"
+
+namespace briskgemm::test {
+namespace {
+
+// From now on `call` ends in `action` in this process, if its third argument has all of `bits`.
+void filter(u32 call, u32 bits, u32 action) {
+  std::array<sock_filter, 7> code = {
+      {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 4),
+       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[2])),
+       BPF_STMT(BPF_ALU | BPF_AND | BPF_K, bits), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, bits, 0, 1),
+       BPF_STMT(BPF_RET | BPF_K, action), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
+  const sock_fprog program = {code.size(), code.data()};
+  ASSERT_EQ(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+  ASSERT_EQ(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
+}
+
+void refuse(u32 call, u32 bits = 0, int error = EACCES) {
+  filter(call, bits, SECCOMP_RET_ERRNO | error);
+}
+
+void refuse_executable_memory() {
+  refuse(SYS_mmap, PROT_EXEC);
+  refuse(SYS_mprotect, PROT_EXEC);
+}
+
+void expect_portable_and_why() {
+  EXPECT_EQ(active_path().target, Target::kPortable);
+  EXPECT_EQ(fbgemm::fbgemmInstructionSet(), fbgemm::inst_set_t::anyarch);
+  if (cpu_supports(Target::kAvx2)) {
+    EXPECT_STREQ(active_path().reason, "the host refuses executable memory");
+  }
+}
+
+void expect_right_on_the_forced_targets() {
+  const std::vector<TrialPtr> trials = every_entry_point();
+  on_each_target([&] {
+    EXPECT_TRUE(all_are_right(trials));
+    EXPECT_STREQ(active_path().reason, "forced by the program");
+  });
+}
+
+class RestrictedHost : public testing::Test {
+  void SetUp() override {
+    if (emulated()) GTEST_SKIP() << "the emulator can't filter system calls";
+    unsetenv("FBGEMM_ENABLE_INSTRUCTIONS");
+  }
+};
+
+TEST_F(RestrictedHost, NoExecutableMemoryAtAnyFirstCall) {
+  for (const TrialPtr& trial : every_entry_point()) {
+    in_child([&] {
+      refuse_executable_memory();
+      EXPECT_TRUE(is_right(trial, {3}));
+      expect_portable_and_why();
+    });
+  }
+}
+
+TEST_F(RestrictedHost, TheQueryKnowsBeforeTheFirstCall) {
+  in_child([] {
+    refuse_executable_memory();
+    expect_portable_and_why();
+  });
+}
+
+// Ids of one call that run on different paths must still divide the work in the same way.
+TEST_F(RestrictedHost, NoExecutableMemoryFromTheMiddleOfACall) {
+  std::vector<TrialPtr> trials = every_entry_point();
+  trials.push_back(int8_trial({100, 210, 64}));
+  trials.push_back(float_trial({100, 210, 64}));
+  for (const TrialPtr& trial : trials) {
+    in_child([&] {
+      trial->output().reset();
+      trial->pack();
+      trial->run(0, 4);
+      refuse_executable_memory();
+      EXPECT_TRUE(is_right(int8_trial({3, 100, 5, 1, {.kind = Stage::kBytesFloatBias}})));
+      for (int id = 1; id < 4; ++id) trial->run(id, 4);
+      EXPECT_TRUE(trial->output().is_right()) << trial->describe();
+    });
+  }
+}
+
+TEST_F(RestrictedHost, WrittenPagesMayNotBecomeExecutable) {
+  in_child([] {
+    refuse(SYS_mprotect, PROT_EXEC);
+    expect_right_on_the_forced_targets();
+  });
+}
+
+TEST_F(RestrictedHost, MemoryDenyWriteExecute) {
+  in_child([] {
+    constexpr int kSetMdwe = 65;
+    constexpr int kRefuseExecGain = 1;
+    if (prctl(kSetMdwe, kRefuseExecGain, 0, 0, 0) != 0) GTEST_SKIP() << "needs Linux 6.3";
+    expect_right_on_the_forced_targets();
+  });
+}
+
+TEST_F(RestrictedHost, NorIsThereAFileToMapCodeFrom) {
+  in_child([] {
+    refuse(SYS_mprotect, PROT_EXEC);
+    refuse(SYS_memfd_create, 0, ENOSYS);
+    EXPECT_TRUE(all_are_right(every_entry_point()));
+    expect_portable_and_why();
+  });
+}
+
+TEST_F(RestrictedHost, NoPageIsEverWritableAndExecutable) {
+  for (const bool from_a_file : {false, true}) {
+    in_child([&] {
+      if (from_a_file) refuse(SYS_mprotect, PROT_EXEC);
+      filter(SYS_mmap, PROT_WRITE | PROT_EXEC, SECCOMP_RET_KILL_PROCESS);
+      filter(SYS_mprotect, PROT_WRITE | PROT_EXEC, SECCOMP_RET_KILL_PROCESS);
+      EXPECT_TRUE(all_are_right(every_entry_point()));
+      // Nor is code shared, which would let a forked child change its parent's.
+      std::ifstream maps("/proc/self/maps");
+      for (std::string line; std::getline(maps, line);) {
+        EXPECT_EQ(line.find(" r-xs "), std::string::npos) << line;
+      }
+    });
+  }
+}
+
+TEST_F(RestrictedHost, NoProcOrSys) {
+  in_child([] {
+    refuse(SYS_openat, 0, ENOENT);
+    expect_right_on_the_forced_targets();
+  });
+}
+
+}  // namespace
+}  // namespace briskgemm::test
