@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/numbers.h"
+#include "base/preamble.h"
 #include "briskgemm/detail/buffer.h"
 #include "briskgemm/detail/epilogue.h"
 #include "briskgemm/detail/float_gemm.h"
@@ -16,7 +17,6 @@
 namespace briskgemm::detail {
 
 // An image starts with a preamble, then the spec.
-inline constexpr i64 kPreambleBytes = 32;
 inline constexpr i64 kHeaderBytes = 192;
 
 // Where the parts of an image start. Float weights have no scales and no sums.
