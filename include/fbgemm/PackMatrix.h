@@ -6,6 +6,7 @@
 
 #include "fbgemm/Utils.h"
 #include "fbgemm/detail/arguments.h"
+#include "fbgemm/detail/int8_matrix.h"
 
 namespace fbgemm {
 inline namespace brisk {

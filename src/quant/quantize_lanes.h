@@ -3,6 +3,7 @@
 
 #include "quant/grid.h"
 #include "simd/lanes.h"
+#include "simd/saturate.h"
 
 namespace briskgemm {
 namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces): each build needs its own copy.
@@ -56,7 +57,11 @@ class Quantizer {
 // Calls `use` with the cheapest Quantizer that is exact for `grid`.
 template <class Use>
 [[gnu::always_inline]] inline void with_quantizer(const Grid& grid, Use use) {
-  fits_float(grid) ? use(Quantizer<float>(grid)) : use(Quantizer<double>(grid));
+  if (fits_float(grid)) {
+    use(Quantizer<float>(grid));
+  } else {
+    use(Quantizer<double>(grid));
+  }
 }
 
 // Right for any grid that To can hold.
@@ -67,101 +72,64 @@ template <class From, class To>
   });
 }
 
-#ifdef __x86_64__
+// Writes each element of `from`, rounded to a byte of `grid`, which must hold its zero point.
+// `scale` turns a vector of elements into steps from the zero point.
+//
+// NaN and very negative values convert to INT_MIN, which saturates, so only the top needs a limit.
+template <class From, class Scale>
+[[gnu::always_inline]] inline void round_to_bytes(const From* from, u8* to, i64 count,
+                                                  const Grid& grid, Scale scale) {
+  constexpr i64 kStep = kLanes;
+  const Floats most = splat(static_cast<float>(grid.highest - grid.zero_point));
+  const Vector<i16> offset = splat(static_cast<i16>(grid.zero_point - grid.lowest));
+  const Vector<u8> lowest = splat(static_cast<u8>(grid.lowest));
+  const auto round = [&](Vector<From> value) {
+    return to_ints(lesser(most, scale(to_floats<From>(value))));
+  };
+  const auto pack = [&](Ints a, Ints b, Ints c, Ints d) {
+    return saturate_to_bytes(a, b, c, d, offset) + lowest;
+  };
+  const auto at = [&](i64 i) { return round(load<Vector<From>>(from + i)); };
+  const auto four_vectors_from = [&](i64 i) {
+    store(to + i, pack(at(i), at(i + kStep), at(i + 2 * kStep), at(i + 3 * kStep)));
+  };
+  const auto two_vectors_at = [&](i64 i, i64 j) {
+    const Ints first = at(i);
+    const Ints second = at(j);
+    const Vector<u8> bytes = pack(first, second, first, second);
+    store(to + i, slice<0, kLanes>(bytes));
+    store(to + j, slice<kLanes, kLanes>(bytes));
+  };
 
-#if defined(__AVX512F__)
-#define BRISKGEMM_INTRINSIC(name) _mm512_##name
-using Packed = __m512i;
-#elif defined(__AVX2__)
-#define BRISKGEMM_INTRINSIC(name) _mm256_##name
-using Packed = __m256i;
-#else
-#define BRISKGEMM_INTRINSIC(name) _mm_##name
-using Packed = __m128i;
-#endif
-
-// Quantizes to bytes with saturating packs, for a grid that holds its zero point. NaN and very
-// negative values convert to INT_MIN, which the packs clamp, so only the top needs a limit.
-class ByteQuantizer {
- public:
-  explicit ByteQuantizer(const Grid& grid)
-      : multiplier_(splat(grid.multiplier)),
-        most_(splat(static_cast<float>(grid.highest - grid.zero_point))),
-        zero_point_(as<Packed>(splat(static_cast<i16>(grid.zero_point - grid.lowest)))),
-        lowest_(splat(static_cast<u8>(grid.lowest))) {}
-
-  template <class From>
-  [[gnu::always_inline]] void run(const From* from, u8* to, i64 count) const {
-    constexpr i64 kStep = kLanes;
-    const auto at = [&](i64 i) { return round(to_floats<From>(load<Vector<From>>(from + i))); };
-    const auto four_from = [&](i64 i) {
-      store(to + i, pack(at(i), at(i + kStep), at(i + 2 * kStep), at(i + 3 * kStep)));
-    };
-    const auto two = [&](i64 i, i64 j) {
-      const Packed first = at(i), second = at(j);
-      const Vector<u8> bytes = pack(first, second, first, second);
-      store(to + i, slice<0, kLanes>(bytes));
-      store(to + j, slice<kLanes, kLanes>(bytes));
-    };
-    if (count < kStep) {
-      if (count <= 0) return;
-      const Packed x = round(to_floats<From>(load_first<Vector<From>>(from, count * 4)));
-      return store_first(to, pack(x, x, x, x), count);
-    }
-    i64 i = 0;
-    if (count >= 32 * kStep) {
-      two(0, kStep);
-      i = kStep + to_boundary(from);
-    }
-    for (; i + 4 * kStep <= count; i += 4 * kStep) four_from(i);
-    // The rest is done by vectors that overlap the finished part.
-    if (count - i > 2 * kStep) {
-      if (i > 0) return four_from(count - 4 * kStep);
-      two(0, kStep);
-      i = 2 * kStep;
-    }
-    if (i < count) two(lesser(i, count - kStep), count - kStep);
+  if (count < kStep) {
+    if (count <= 0) return;
+    const Ints only = round(load_first<Vector<From>>(from, count * 4));
+    return store_first(to, pack(only, only, only, only), count);
   }
-
- private:
-  [[nodiscard]] Packed round(Floats value) const {
-    return as<Packed>(to_ints(lesser(most_, value * multiplier_)));
+  i64 i = 0;
+  if (count >= 32 * kStep) {
+    two_vectors_at(0, kStep);
+    i = kStep + to_boundary(from);
   }
-
-  [[nodiscard]] Vector<u8> pack(Packed a, Packed b, Packed c, Packed d) const {
-    const auto words = [&](Packed low, Packed high) {
-      return BRISKGEMM_INTRINSIC(adds_epi16)(BRISKGEMM_INTRINSIC(packs_epi32)(low, high),
-                                             zero_point_);
-    };
-    const auto bytes = as<Ints>(BRISKGEMM_INTRINSIC(packus_epi16)(words(a, b), words(c, d)));
-    return as<Vector<u8>>(in_order(bytes, std::make_integer_sequence<int, kLanes>{})) + lowest_;
+  for (; i + 4 * kStep <= count; i += 4 * kStep) four_vectors_from(i);
+  // The rest is done by vectors that overlap the finished part.
+  if (count - i > 2 * kStep) {
+    if (i > 0) return four_vectors_from(count - 4 * kStep);
+    two_vectors_at(0, kStep);
+    i = 2 * kStep;
   }
-
-  // The packs work within 16 bytes, and so interleave their four sources.
-  template <int... kIndex>
-  static Ints in_order(Ints bytes, std::integer_sequence<int, kIndex...> /*indices*/) {
-    constexpr int kParts = kLanes / 4;
-    return __builtin_shufflevector(bytes, bytes, (kIndex % kParts * 4 + kIndex / kParts)...);
-  }
-
-  Floats multiplier_, most_;
-  Packed zero_point_;
-  Vector<u8> lowest_;
-};
-
-#undef BRISKGEMM_INTRINSIC
-#endif
+  if (i < count) two_vectors_at(lesser(i, count - kStep), count - kStep);
+}
 
 // Signed and unsigned bytes alike.
 template <class From>
 [[gnu::always_inline]] inline void quantize_bytes(const From* from, u8* to, i64 count,
                                                   const Grid& grid) {
-#ifdef __x86_64__
-  if (grid.zero_point >= grid.lowest && grid.zero_point <= grid.highest) [[likely]] {
-    return ByteQuantizer(grid).run(from, to, count);
+  if (grid.zero_point < grid.lowest || grid.zero_point > grid.highest) [[unlikely]] {
+    return quantize_any(from, to, count, grid);
   }
-#endif
-  quantize_any(from, to, count, grid);
+  const Floats multiplier = splat(grid.multiplier);
+  round_to_bytes(from, to, count, grid, [=](Floats value) { return value * multiplier; });
 }
 
 }  // namespace

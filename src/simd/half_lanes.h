@@ -1,7 +1,7 @@
-// FloatConversion.h on vectors, for *.simd.cc files.
+// The conversions of briskgemm/detail/half.h on vectors, for *.simd.cc files.
 #pragma once
 
-#include "fbgemm/FloatConversion.h"
+#include "briskgemm/detail/half.h"
 #include "simd/lanes.h"
 
 namespace briskgemm {
@@ -30,7 +30,7 @@ inline Halves to_halves(Floats value) {
   asm("" : "+v"(halves));  // Converting straight to memory is slower on Zen.
   return as<Halves>(halves);
 #else
-  return each_lane<Halves>(value, [](float x) { return fbgemm::cpu_float2half_rn(x); });
+  return each_lane<Halves>(value, [](float x) { return detail::to_half(x, true); });
 #endif
 }
 
@@ -40,7 +40,7 @@ inline Floats from_halves(Halves value) {
 #elif defined(__F16C__)
   return _mm256_cvtph_ps(as<__m128i>(value));
 #else
-  return each_lane<Floats>(value, [](u16 x) { return fbgemm::cpu_half2float(x); });
+  return each_lane<Floats>(value, [](u16 x) { return detail::from_half(x); });
 #endif
 }
 

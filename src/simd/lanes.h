@@ -97,18 +97,30 @@ Ints widen(Vector<T, kLanes> value) {
   return __builtin_convertvector(value, Ints);
 }
 
-#ifdef __x86_64__
+// Extends 16 bytes to 16 bits each. It is for builds whose vectors hold at least 32 bytes.
+template <class Words>
+Words widen_bytes(const u8* from) {
+#ifdef __AVX2__
+  return as<Words>(_mm256_cvtepu8_epi16(load<__m128i>(from)));
+#else
+  return __builtin_convertvector(load<Vector<u8, 16>>(from), Words);
+#endif
+}
+
 // Rounds to nearest even. NaN and all that is out of range give INT_MIN.
 inline Ints to_ints(Floats value) {
 #if defined(__AVX512F__)
   return as<Ints>(_mm512_maskz_cvtps_epi32(kAllLanes, value));
 #elif defined(__AVX2__)
   return as<Ints>(_mm256_cvtps_epi32(value));
-#else
+#elif defined(__x86_64__)
   return as<Ints>(_mm_cvtps_epi32(value));
+#else
+  value = (value > -0x1p31F) & (value < 0x1p31F) ? value : splat(-0x1p31F);
+  for (int i = 0; i < kLanes; ++i) value[i] = __builtin_rintf(value[i]);
+  return __builtin_convertvector(value, Ints);
 #endif
 }
-#endif
 
 // Keeps the low bits of each lane.
 template <class T>
@@ -137,7 +149,8 @@ template <class From, class To, class Convert>
     return;
   }
   const i64 end = count - kLanes;
-  const auto first = convert(load<In>(from)), last = convert(load<In>(from + end));
+  const auto first = convert(load<In>(from));
+  const auto last = convert(load<In>(from + end));
   const i64 start = sizeof(From) > sizeof(To) ? to_boundary(from) : to_boundary(to);
 #pragma GCC unroll 2
   for (i64 i = start; i < end; i += kLanes) store(to + i, convert(load<In>(from + i)));

@@ -3,6 +3,7 @@
 #include "simd/transpose.h"
 
 #include "simd/lanes.h"
+#include "simd/shuffle.h"
 #include "simd/vector.h"
 
 namespace briskgemm {
@@ -14,31 +15,20 @@ constexpr i64 kPlaneRun = 16;
 // From this size on, the source and the result together outgrow a typical L3.
 [[maybe_unused]] constexpr i64 kStreamingBytes = 16 << 20;
 
-// Alternates runs of kRun elements from `a` and `b`, taken from one half of each span of kSpan.
-template <int kRun, int kSpan, int kHalf, class V, int... kIndex>
-V zip(V a, V b, std::integer_sequence<int, kIndex...> /*indices*/) {
-  return __builtin_shufflevector(
-      a, b,
-      (kIndex / kSpan * kSpan + kHalf * kSpan / 2 + kIndex % kSpan / (2 * kRun) * kRun +
-       kIndex % kRun + kIndex / kRun % 2 * sizeof...(kIndex))...);
-}
-
 // Treats one span from each of the vectors v[0], v[kStep], ... as the rows of a square of runs, and
 // transposes every such square.
 template <class T, int kRun, int kSpan, int kStep, class V>
 [[gnu::always_inline]] inline void transpose_squares(V* v) {
   constexpr int kSide = kSpan / kRun;
-  constexpr int kCount = sizeof(V) / sizeof(T);
-  constexpr std::make_integer_sequence<int, kCount> kIndices;
 #pragma GCC unroll 4
   for (int done = 1; done < kSide; done *= 2) {
-    Vector<T, kCount> rows[kSide];
+    V rows[kSide];
 #pragma GCC unroll 16
-    for (i64 i = 0; i < kSide; ++i) rows[i] = as<Vector<T, kCount>>(v[i * kStep]);
+    for (i64 i = 0; i < kSide; ++i) rows[i] = v[i * kStep];
 #pragma GCC unroll 8
     for (i64 i = 0; i < kSide / 2; ++i) {
-      v[2 * i * kStep] = as<V>(zip<kRun, kSpan, 0>(rows[i], rows[i + kSide / 2], kIndices));
-      v[(2 * i + 1) * kStep] = as<V>(zip<kRun, kSpan, 1>(rows[i], rows[i + kSide / 2], kIndices));
+      v[2 * i * kStep] = unpack<T, 0, kSpan, kRun>(rows[i], rows[i + kSide / 2]);
+      v[(2 * i + 1) * kStep] = unpack<T, 1, kSpan, kRun>(rows[i], rows[i + kSide / 2]);
     }
   }
 }
@@ -231,7 +221,8 @@ template <class T>
           const u8* tile = from + (band + i) * from_stride + (j + k) * kSize;
           transpose_tile<T, kRows, kColumns>(tile, from_stride, buffer + k * kPitch + i * kSize,
                                              kPitch);
-          for (i64 r = 0; r < kRows && k % kOverlap == 0; ++r) {
+          if (k % kOverlap != 0) continue;  // One prefetch serves a whole line.
+          for (i64 r = 0; r < kRows; ++r) {
             __builtin_prefetch(tile + r * from_stride + kStrip * kSize + kLine - 1, 0, 2);
           }
         }
@@ -241,9 +232,8 @@ template <class T>
         u8* out = to + (j + k) * to_stride + band * kSize;
         i64 done = static_cast<i64>(-reinterpret_cast<std::uintptr_t>(out) % kLine);
         if (band == 0) copy_few(out, in, done);
-        for (; done < kBand * kSize && done + kLine <= bytes; done += kLine) {
-          stream_line(out + done, in + done);
-        }
+        const i64 lines_end = lesser(kBand * kSize, bytes - kLine + 1);
+        for (; done < lines_end; done += kLine) stream_line(out + done, in + done);
         if (band + height == rows) copy_few(out + done, in + done, bytes - done);
       }
     }

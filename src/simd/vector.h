@@ -127,18 +127,21 @@ inline BytePairs signed_pairs(const u8* bytes) {
   return {as<Vector<i16>>(load<Vector<u16>>(bytes) << 8) >> 8, load<Vector<i16>>(bytes) >> 8};
 }
 
-// a[2i] * b[2i] + a[2i + 1] * b[2i + 1], for products that each fit 16 bits.
-inline Vector<i32> add_pair_products(Vector<i16> a, Vector<i16> b) {
-#if defined(__AVX512F__)
-  return as<Vector<i32>>(_mm512_madd_epi16(as<__m512i>(a), as<__m512i>(b)));
-#elif defined(__AVX2__)
-  return as<Vector<i32>>(_mm256_madd_epi16(as<__m256i>(a), as<__m256i>(b)));
-#elif defined(__x86_64__)
-  return as<Vector<i32>>(_mm_madd_epi16(as<__m128i>(a), as<__m128i>(b)));
-#else
-  const auto pairs = as<Vector<u32>>(a * b);
-  return (as<Vector<i32>>(pairs << 16) >> 16) + (as<Vector<i32>>(pairs) >> 16);
+// a[2i] * b[2i] + a[2i + 1] * b[2i + 1] in 32-bit lanes, for vectors of any width that hold signed
+// 16-bit numbers. Each product must fit 16 bits.
+template <class Words, class Sums = Vector<i32, sizeof(Words) / 4>>
+Sums add_pair_products(Words a, Words b) {
+#ifdef __x86_64__
+  if constexpr (sizeof a == 16) return as<Sums>(_mm_madd_epi16(as<__m128i>(a), as<__m128i>(b)));
 #endif
+#ifdef __AVX2__
+  if constexpr (sizeof a == 32) return as<Sums>(_mm256_madd_epi16(as<__m256i>(a), as<__m256i>(b)));
+#endif
+#ifdef __AVX512F__
+  if constexpr (sizeof a == 64) return as<Sums>(_mm512_madd_epi16(as<__m512i>(a), as<__m512i>(b)));
+#endif
+  const auto products = as<Vector<u32, sizeof a / 4>>(a * b);
+  return (as<Sums>(products << 16) >> 16) + (as<Sums>(products) >> 16);
 }
 
 }  // namespace

@@ -1,37 +1,11 @@
 #include "sparse/kernels.h"
 
-#include "simd/vector.h"
+#include "simd/shuffle.h"
 
 namespace briskgemm {
 namespace {
 
 constexpr int kTileColumns = 32;
-
-// In each 16 bytes, the low or the high four words of x and y in turns.
-template <int kHalf, class Words>
-Words interleave(Words x, Words y) {
-  return [&]<std::size_t... kLane>(std::index_sequence<kLane...>)->Words {
-    return __builtin_shufflevector(
-        x, y, (kLane % 2 * sizeof...(kLane) + kLane / 8 * 8 + kHalf * 4 + kLane % 8 / 2)...);
-  }
-  (std::make_index_sequence<sizeof x / 2>{});
-}
-
-// x[2l] * w[2l] + x[2l + 1] * w[2l + 1] in each 32-bit lane l, for bytes x and signed weights w.
-template <class Words, class Sums = Vector<i32, sizeof(Words) / 4>>
-Sums multiply_pairs(Words x, Words w) {
-#ifdef __x86_64__
-  if constexpr (sizeof x == 16) return as<Sums>(_mm_madd_epi16(as<__m128i>(x), as<__m128i>(w)));
-#endif
-#ifdef __AVX2__
-  if constexpr (sizeof x == 32) return as<Sums>(_mm256_madd_epi16(as<__m256i>(x), as<__m256i>(w)));
-#endif
-#ifdef __AVX512F__
-  if constexpr (sizeof x == 64) return as<Sums>(_mm512_madd_epi16(as<__m512i>(x), as<__m512i>(w)));
-#endif
-  const auto products = as<Vector<u32, sizeof x / 4>>(x * w);  // Each fits a signed word.
-  return (as<Sums>(products << 16) >> 16) + (as<Sums>(products) >> 16);
-}
 
 // The two signed bytes of `pair` as words, in every 32-bit lane.
 template <class Words>
@@ -51,12 +25,12 @@ struct ByteSums {
 
   void add(const u8* x, const u8* y, Words weights) {
     for (int p = 0; p < kParts; ++p, x += kBytes, y += kBytes) {
-      const Words low = interleave<0>(load<Words>(x), load<Words>(y));
-      const Words high = interleave<1>(load<Words>(x), load<Words>(y));
-      sums[4 * p] += multiply_pairs<Words>(low & 0xff, weights);
-      sums[4 * p + 1] += multiply_pairs<Words>(low >> 8, weights);
-      sums[4 * p + 2] += multiply_pairs<Words>(high & 0xff, weights);
-      sums[4 * p + 3] += multiply_pairs<Words>(high >> 8, weights);
+      const Words low = unpack<u16, 0>(load<Words>(x), load<Words>(y));
+      const Words high = unpack<u16, 1>(load<Words>(x), load<Words>(y));
+      sums[4 * p] += add_pair_products<Words>(low & 0xff, weights);
+      sums[4 * p + 1] += add_pair_products<Words>(low >> 8, weights);
+      sums[4 * p + 2] += add_pair_products<Words>(high & 0xff, weights);
+      sums[4 * p + 3] += add_pair_products<Words>(high >> 8, weights);
     }
   }
 
@@ -66,30 +40,29 @@ struct ByteSums {
   }
 };
 
-#ifdef __AVX2__
-// The same for 16 rows, which fill a vector if they are widened as they are loaded.
-struct ShortSums {
+// The same for 16 rows, which fill 32 bytes if they are widened as they are loaded.
+template <int kBytes>
+struct WidenedSums {
   static constexpr int kRows = 16;
-  using Words = Vector<u16, 16>;
-  Vector<i32, 8> sums[2] = {};
+  using Words = Vector<u16, kBytes / 2>;
+  Vector<i32, kBytes / 4> sums[2] = {};
 
   void add(const u8* x, const u8* y, Words weights) {
-    const auto widen = [](const u8* at) {
-      return as<Words>(_mm256_cvtepu8_epi16(load<__m128i>(at)));
-    };
-    sums[0] += multiply_pairs(interleave<0>(widen(x), widen(y)), weights);
-    sums[1] += multiply_pairs(interleave<1>(widen(x), widen(y)), weights);
+    const auto first = widen_bytes<Words>(x);
+    const auto second = widen_bytes<Words>(y);
+    sums[0] += add_pair_products(unpack<u16, 0>(first, second), weights);
+    sums[1] += add_pair_products(unpack<u16, 1>(first, second), weights);
   }
 
   static int place_of(unsigned row) { return row % 8 / 4 * 8 + row / 8 * 4 + row % 4; }
 };
-using MiddleSums = ByteSums<32, 1>;
-using TallSums = ByteSums<kVectorBytes, kSparseTileRows / kVectorBytes>;
-#else
-using ShortSums = ByteSums<16, 1>;
-using MiddleSums = ByteSums<16, 2>;
-using TallSums = MiddleSums;  // More would not fit the registers.
-#endif
+
+// Tiles of three heights. With narrow vectors, more than 32 rows would not fit the registers.
+constexpr bool kWide = kVectorBytes >= 32;
+using ShortSums = std::conditional_t<kWide, WidenedSums<32>, ByteSums<16, 1>>;
+using MiddleSums = std::conditional_t<kWide, ByteSums<32, 1>, ByteSums<16, 2>>;
+using TallSums =
+    std::conditional_t<kWide, ByteSums<kVectorBytes, kSparseTileRows / kVectorBytes>, MiddleSums>;
 
 template <class Sums>
 void multiply_column(const u8* tile, const SparseColumns& b, int column, i32* to) {

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 
-#include "briskgemm/detail/buffer.h"
 #include "briskgemm/detail/int8_gemm.h"
 #include "fbgemm/Utils.h"
 
@@ -18,6 +17,9 @@ inline void check_blocking(const char* where, const fbgemm::BlockingFactors* fac
   if (factors != nullptr) check_blocking(where, *factors);
 }
 
+/// Throws std::runtime_error unless `groups` divides `depth`.
+void check_groups(const char* where, int depth, int groups);
+
 /// For a stage made with `stage_columns` and `groups` that is to cover `columns`.
 void check_stage_groups(const char* where, int stage_columns, int groups, int columns);
 
@@ -26,13 +28,5 @@ void check_activations(const char* where, const Activations& a);
 /// Leaves Activations::conv for the caller to set.
 Activations describe_patches(const ConvShape& conv, const std::uint8_t* image,
                              std::int32_t zero_point);
-
-Int8Shape describe_weights(const char* where, int rows, int columns, int groups);
-
-int weight_buffer_size(int rows, int columns);
-
-/// Packs into `storage`, or into `owned` if that is null; adopts `storage` if `from` is null.
-Int8Weights pack_or_adopt(const Int8Shape& shape, const std::int8_t* from, Int8Layout layout,
-                          void* storage, Buffer& owned);
 
 }  // namespace briskgemm::detail
