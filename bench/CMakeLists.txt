@@ -11,4 +11,10 @@ foreach(source ${benchmarks})
     target_compile_definitions(${program} PRIVATE BRISKGEMM_HAS_ONEDNN)
     target_link_libraries(${program} PRIVATE DNNL::dnnl)
   endif()
+  # Built only when asked for by name, since it suits only programs that keep to FBGEMM's interface.
+  if(TARGET real_fbgemm)
+    add_executable(${program}_fbgemm EXCLUDE_FROM_ALL ${source})
+    target_link_libraries(${program}_fbgemm PRIVATE
+      real_fbgemm benchmark::benchmark_main OpenMP::OpenMP_CXX)
+  endif()
 endforeach()

@@ -34,6 +34,8 @@ foreach(source ${tests})
   target_sources(${program} PRIVATE ${source})
 endforeach()
 
+add_subdirectory(parity)
+
 if(BRISKGEMM_BUILD_FUZZERS)
   target_compile_options(briskgemm PRIVATE -fsanitize=fuzzer-no-link)
   file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*_fuzzer.cc)
