@@ -10,8 +10,6 @@ namespace {
 
 constexpr i64 kIntMax = std::numeric_limits<int>::max();
 
-i64 reach(const ConvAxis& axis) { return i64{axis.dilation} * (axis.kernel - 1) + 1; }
-
 }  // namespace
 
 i64 ConvShape::padded_size(int axis) const {
@@ -20,8 +18,8 @@ i64 ConvShape::padded_size(int axis) const {
 
 i64 ConvShape::output_size(int axis) const {
   const ConvAxis& a = axes[axis];
-  if (!transposed) return (padded_size(axis) - reach(a)) / a.stride + 1;
-  return (i64{a.input} - 1) * a.stride - a.pad_before - a.pad_after + reach(a) + a.output_pad;
+  if (!transposed) return (padded_size(axis) - a.reach()) / a.stride + 1;
+  return (i64{a.input} - 1) * a.stride - a.pad_before - a.pad_after + a.reach() + a.output_pad;
 }
 
 i64 ConvShape::input_pixels() const {
@@ -51,7 +49,7 @@ void ConvShape::check(const char* where) const {
     check_at_least(where, "a pad", axis.pad_before, 0);
     check_at_least(where, "a pad", axis.pad_after, 0);
     check_at_least(where, "an output_pad", axis.output_pad, 0);
-    check_between(where, "a dilated kernel size", reach(axis), 1, kIntMax);
+    check_between(where, "a dilated kernel size", axis.reach(), 1, kIntMax);
     check_between(where, "a padded image size", padded_size(d), 0, kIntMax);
     if (transposed) check_between(where, "an output size", output_size(d), -kIntMax, kIntMax);
     weights *= axis.kernel;
@@ -66,8 +64,8 @@ void ConvShape::check_runnable(const char* where) const {
   for (int d = 0; d < 3; ++d) {
     if (transposed) {
       check_at_least(where, "an output size OUT_DIM", output_size(d), 0);
-    } else if (reach(axes[d]) > padded_size(d)) {
-      fail(where, ": the kernel reaches over ", reach(axes[d]),
+    } else if (axes[d].reach() > padded_size(d)) {
+      fail(where, ": the kernel reaches over ", axes[d].reach(),
            " pixels, but the padded image has only ", padded_size(d));
     }
     inputs *= axes[d].input;

@@ -15,6 +15,37 @@ struct ConvAxis {
   int pad_before = 0;
   int pad_after = 0;
   int output_pad = 0;
+
+  /// What source() gives for a tap that reads padding.
+  static constexpr std::int64_t kPadding = -1;
+
+  /// The input positions from the kernel's first tap to its last.
+  std::int64_t reach() const { return std::int64_t{dilation} * (kernel - 1) + 1; }
+
+  /// Where `tap` of `output` falls in an ordinary convolution. Leading padding lies below 0.
+  std::int64_t position(std::int64_t output, std::int64_t tap) const {
+    return output * stride + tap * dilation - pad_before;
+  }
+
+  bool contains(std::int64_t input_position) const {
+    return input_position >= 0 && input_position < input;
+  }
+
+  /// Where `tap` of `output` falls in a transposed convolution, counted in `stride` parts of a
+  /// pixel.
+  std::int64_t transposed_position(std::int64_t output, std::int64_t tap) const {
+    return output - position(0, tap);
+  }
+
+  /// The input that `tap` of `output` reads, or kPadding.
+  std::int64_t source(std::int64_t output, std::int64_t tap, bool transposed) const {
+    std::int64_t at = position(output, tap);
+    if (transposed) {
+      if (transposed_position(output, tap) % stride != 0) return kPadding;
+      at = transposed_position(output, tap) / stride;
+    }
+    return contains(at) ? at : kPadding;
+  }
 };
 
 /// Any convolution, as a three-dimensional one.
