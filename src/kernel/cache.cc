@@ -2,74 +2,88 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
+#include <utility>
 
 #include "kernel/portable/kernel.h"
 #include "kernel/target.h"
 #include "kernel/x86/generator.h"
-#include "os/executable_memory.h"
+#include "os/system.h"
 
 namespace briskgemm {
 namespace {
 
-// Entries are never changed or removed once they are in a list.
+// Once in a list, an entry stays as it is until the library is unloaded.
 struct Entry {
-  u64 key;
-  Kernel kernel;
-  const Entry* next;
+  u64 key = 0;
+  Kernel kernel = nullptr;
+  const Entry* next = nullptr;
+  std::optional<ExecutableCode> code;
 };
+using Bucket = std::atomic<const Entry*>;
 
 constexpr int kBucketBits = 10;
-std::atomic<const Entry*> buckets[1 << kBucketBits];
-std::atomic<bool> code_refused{false};
+Bucket buckets[1 << kBucketBits];
 
 const Entry* search(const Entry* entry, u64 key) {
   while (entry != nullptr && entry->key != key) entry = entry->next;
   return entry;
 }
 
-// Threads that miss at once each generate the kernel, and all but one throw theirs away.
-[[gnu::cold, gnu::noinline]] Kernel insert(std::atomic<const Entry*>& bucket, KernelKey key) {
-  const Kernel portable =
-      key.reading < Reading::kAlongDepth ? simd_ops<PortableKernel>(key.target).run : nullptr;
-  auto entry = std::make_unique<Entry>(Entry{std::bit_cast<u64>(key), portable, nullptr});
-  std::vector<u8> code;
-  void* pages = nullptr;
+void delete_all_entries() {
+  for (Bucket& bucket : buckets) {
+    const Entry* entry = bucket.exchange(nullptr);
+    while (entry != nullptr) delete std::exchange(entry, entry->next);
+  }
+}
+constinit os::UnloadTask unload_task = {delete_all_entries};
+
+// Threads that miss at once each make an entry, and all but one throw theirs away.
+Kernel insert(Bucket& bucket, std::unique_ptr<Entry> entry) {
+  os::schedule(unload_task);
+  entry->next = bucket.load(std::memory_order_acquire);
+  while (true) {
+    if (const Entry* earlier = search(entry->next, entry->key)) return earlier->kernel;
+    if (bucket.compare_exchange_weak(entry->next, entry.get(), std::memory_order_acq_rel)) {
+      return entry.release()->kernel;
+    }
+  }
+}
+
+[[gnu::cold, gnu::noinline]] Kernel make_kernel(Bucket& bucket, KernelKey key) {
+  auto entry = std::make_unique<Entry>();
+  entry->key = std::bit_cast<u64>(key);
+  if (key.reading < Reading::kAlongDepth) entry->kernel = simd_ops<PortableKernel>(key.target).run;
 #ifdef __x86_64__
-  if (key.target != Target::kPortable && !code_refused) {
-    code = generate_kernel(key);
-    pages = map_code(code);
-    if (pages == nullptr) code_refused = true;
+  if (key.target != Target::kPortable) {
+    void* start = can_map_code() ? entry->code.emplace(generate_kernel(key)).start() : nullptr;
+    if (start != nullptr) {
+      entry->kernel = reinterpret_cast<Kernel>(start);
+    } else if (!code_is_refused()) {
+      return entry->kernel;  // The failure may pass, so the next call tries again.
+    }
   }
 #endif
-  if (pages != nullptr) entry->kernel = reinterpret_cast<Kernel>(pages);
-
-  entry->next = bucket.load(std::memory_order_acquire);
-  do {
-    if (const Entry* first = search(entry->next, entry->key)) {
-      if (pages != nullptr) unmap_code(pages, code.size());
-      return first->kernel;
-    }
-  } while (!bucket.compare_exchange_weak(entry->next, entry.get(), std::memory_order_acq_rel));
-  return entry.release()->kernel;
+  return insert(bucket, std::move(entry));
 }
 
 }  // namespace
 
 Kernel find_kernel(KernelKey key) {
   const u64 bits = std::bit_cast<u64>(key);
-  std::atomic<const Entry*>& bucket = buckets[bits * 0x9e3779b97f4a7c15 >> (64 - kBucketBits)];
+  Bucket& bucket = buckets[bits * 0x9e3779b97f4a7c15 >> (64 - kBucketBits)];
   const Entry* entry = search(bucket.load(std::memory_order_acquire), bits);
-  return entry != nullptr ? entry->kernel : insert(bucket, key);
+  return entry != nullptr ? entry->kernel : make_kernel(bucket, key);
 }
 
 ActivePath active_path() {
   const Target target = selected_target();
+  if (target == Target::kPortable) return {target, selection_reason()};
   // Only mapping a kernel shows whether the host allows it.
   find_kernel(KernelKey{.target = target, .dot = Dot::kFloat32, .rows = 1, .vectors = 1});
-  if (code_refused && target != Target::kPortable) {
-    return {Target::kPortable, "the host refuses executable memory"};
-  }
-  return {target, selection_reason()};
+  if (can_map_code()) return {target, selection_reason()};
+  if (code_is_refused()) return {Target::kPortable, "the host refuses executable memory"};
+  return {Target::kPortable, "the host can't map code at the moment"};
 }
 
 }  // namespace briskgemm

@@ -1,55 +1,45 @@
 #include "os/executable_memory.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-#include <cerrno>
-#include <cstring>
-#include <new>
+#include <algorithm>
+#include <atomic>
+#include <vector>
+
+#include "os/system.h"
 
 namespace briskgemm {
 namespace {
 
-void* refused(int error) {
-  if (error == ENOMEM) throw std::bad_alloc();
-  return nullptr;
-}
+// Zeros before the code. The UBSan of clang 17 and later reads the 8 bytes before each function
+// that is called through a pointer. A whole cache line keeps the code aligned.
+constexpr i64 kLeadBytes = 64;
 
-void* write_then_protect(std::span<const u8> code) {
-  void* pages =
-      mmap(nullptr, code.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (pages == MAP_FAILED) return refused(errno);
-  std::memcpy(pages, code.data(), code.size());
-  if (mprotect(pages, code.size(), PROT_READ | PROT_EXEC) == 0) return pages;
-  const int error = errno;
-  unmap_code(pages, code.size());
-  return refused(error);
-}
-
-// For hosts where a page may never gain the right to execute (PR_SET_MDWE, systemd, SELinux).
-void* map_from_file([[maybe_unused]] std::span<const u8> code) {
-#ifdef __linux__
-  const int file = memfd_create("briskgemm", MFD_CLOEXEC);
-  if (file < 0) return refused(errno);
-  errno = 0;
-  void* pages = MAP_FAILED;
-  if (write(file, code.data(), code.size()) == static_cast<ssize_t>(code.size())) {
-    pages = mmap(nullptr, code.size(), PROT_READ | PROT_EXEC, MAP_PRIVATE, file, 0);
-  }
-  const int error = errno;
-  close(file);
-  return pages == MAP_FAILED ? refused(error) : pages;
-#else
-  return nullptr;
-#endif
-}
+constinit std::atomic<bool> is_refused = false;
+constinit std::atomic<bool> last_attempt_failed = false;
 
 }  // namespace
 
-void* map_code(std::span<const u8> code) {
-  void* pages = write_then_protect(code);
-  return pages != nullptr ? pages : map_from_file(code);
+ExecutableCode::ExecutableCode(std::span<const u8> code)
+    : mapped_bytes_(kLeadBytes + std::ssize(code)) {
+  std::vector<u8> image(mapped_bytes_);
+  std::copy(code.begin(), code.end(), image.begin() + kLeadBytes);
+  const os::CodePages mapped = os::map_code(image);
+  pages_ = mapped.pages;
+  last_attempt_failed = pages_ == nullptr;
+  if (mapped.is_refused) is_refused = true;
 }
 
-void unmap_code(void* pages, std::size_t bytes) { munmap(pages, bytes); }
+ExecutableCode::~ExecutableCode() {
+  if (pages_ != nullptr) os::unmap_pages(pages_, mapped_bytes_);
+}
+
+void* ExecutableCode::start() const { return pages_ != nullptr ? pages_ + kLeadBytes : nullptr; }
+
+bool code_is_refused() { return is_refused; }
+
+bool can_map_code() {
+  if (is_refused) return false;
+  if (!last_attempt_failed) return true;
+  return ExecutableCode(std::span<const u8>()).start() != nullptr;
+}
 
 }  // namespace briskgemm

@@ -1,4 +1,3 @@
-// Maps code without any page ever being both writable and executable.
 #pragma once
 
 #include <span>
@@ -7,10 +6,28 @@
 
 namespace briskgemm {
 
-// Returns null if the host refuses executable memory; throws std::bad_alloc if it has none left.
-// The pages are private, so a forked child and its parent cannot touch each other's code.
-void* map_code(std::span<const u8> code);
+// Owns an executable copy of some machine code, if the host allows one.
+class ExecutableCode {
+ public:
+  // Throws std::bad_alloc if there is no memory left.
+  explicit ExecutableCode(std::span<const u8> code);
+  ~ExecutableCode();
+  ExecutableCode(const ExecutableCode&) = delete;
+  ExecutableCode& operator=(const ExecutableCode&) = delete;
 
-void unmap_code(void* pages, std::size_t bytes);
+  // The code's first byte, 64-byte aligned. Null if it could not be mapped.
+  void* start() const;
+
+ private:
+  u8* pages_;
+  i64 mapped_bytes_;
+};
+
+// Whether the host has forbidden executable memory. That is for good.
+bool code_is_refused();
+
+// Whether it is worth generating code now. After a failure that may pass, such as a lack of file
+// descriptors, this tries to map a page, which costs far less than generating in vain.
+bool can_map_code();
 
 }  // namespace briskgemm

@@ -1,66 +1,67 @@
 #include "os/scratch.h"
 
-#include <pthread.h>
 #include <algorithm>
-#include <atomic>
 #include <new>
+
+#include "os/system.h"
 
 namespace briskgemm {
 namespace {
 
-constexpr std::align_val_t kAlignment{64};
+constexpr i64 kAlignmentBytes = 64;
+constexpr std::align_val_t kAlignment{kAlignmentBytes};
+constexpr i64 kGrowthStepBytes = 16 << 10;
 
-// Has no destructor, so it is cheap to reach and still valid while its thread exits.
+// Has no destructor, so it is cheap to reach and still valid while its thread ends.
 struct Arena {
   u8* data = nullptr;
-  i64 capacity = 0;
-  i64 used = 0;
-  i64 wanted = 0;  // The most that was ever borrowed at once.
+  i64 capacity_bytes = 0;
+  i64 borrowed_bytes = 0;  // This includes what is borrowed from the heap.
+  i64 wanted_bytes = 0;    // The capacity to grow to at the next chance.
 };
 thread_local constinit Arena arena;
 
-void release(void* /*value*/ = nullptr) {
-  ::operator delete(arena.data, kAlignment);
-  arena.data = nullptr;
-  arena.capacity = 0;
+void release(void* of_thread) {
+  Arena& ending = *static_cast<Arena*>(of_thread);
+  ::operator delete(ending.data, kAlignment);
+  ending = {};
 }
 
-// A key, because glibc aborts if it lacks the memory to register a thread_local's destructor.
-// Without a key, before it is made or after it is deleted, scratch comes from the heap.
-struct ThreadExit {
-  ThreadExit() : ready(pthread_key_create(&key, release) == 0) {}
-  ~ThreadExit() {
-    if (ready.exchange(false)) pthread_key_delete(key);  // The library may be unloaded.
+// Growing only saves later calls time. So if it fails, the arena stays as it is and forgets the
+// wish, or a small call would fail for the sake of an earlier large one.
+[[gnu::cold, gnu::noinline]] void try_to_grow() {
+  void* larger = nullptr;
+  if (os::call_at_thread_end(release, &arena)) {
+    larger = ::operator new(arena.wanted_bytes, kAlignment, std::nothrow);
   }
-  pthread_key_t key;
-  std::atomic<bool> ready;
-} thread_exit;
-
-[[gnu::cold]] void grow() {
-  if (!thread_exit.ready || pthread_setspecific(thread_exit.key, &arena) != 0) return;
-  release();
-  arena.data = static_cast<u8*>(::operator new(arena.wanted, kAlignment));
-  arena.capacity = arena.wanted;
+  if (larger == nullptr) {
+    arena.wanted_bytes = arena.capacity_bytes;
+    return;
+  }
+  ::operator delete(arena.data, kAlignment);
+  arena.data = static_cast<u8*>(larger);
+  arena.capacity_bytes = arena.wanted_bytes;
 }
 
 }  // namespace
 
-Scratch::Scratch(i64 bytes) : bytes_((bytes + 63) & ~i64{63}) {
-  // The arena can move only while nothing is borrowed; until then the heap takes the excess.
-  if (arena.used == 0 && arena.wanted > arena.capacity) grow();
-  if (arena.used + bytes_ <= arena.capacity) [[likely]] {
-    data_ = arena.data + arena.used;
+Scratch::Scratch(i64 bytes) : bytes_(round_up(bytes, kAlignmentBytes)) {
+  // The arena can move only while nothing is borrowed. Until then the heap takes the excess.
+  if (arena.borrowed_bytes == 0 && arena.wanted_bytes > arena.capacity_bytes) try_to_grow();
+  const i64 end = arena.borrowed_bytes + bytes_;
+  if (end <= arena.capacity_bytes) [[likely]] {
+    data_ = arena.data + arena.borrowed_bytes;
   } else {
     data_ = ::operator new(bytes_, kAlignment);
     on_heap_ = true;
-    arena.wanted = std::max(arena.wanted, round_up(arena.used + bytes_, 16 << 10));
+    arena.wanted_bytes = std::max(arena.wanted_bytes, round_up(end, kGrowthStepBytes));
   }
-  arena.used += bytes_;
+  arena.borrowed_bytes = end;
 }
 
 Scratch::~Scratch() {
+  arena.borrowed_bytes -= bytes_;
   if (on_heap_) ::operator delete(data_, kAlignment);
-  arena.used -= bytes_;
 }
 
 }  // namespace briskgemm
