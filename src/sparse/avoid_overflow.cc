@@ -1,16 +1,14 @@
+#include "sparse/avoid_overflow.h"
+
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <type_traits>
 
-#include "base/check.h"
-#include "base/numbers.h"
-#include "fbgemm/QuantizationHelpers.h"
+#include "simd/float_environment.h"
 
 namespace briskgemm {
 namespace {
 
-constexpr const char* kWhere = "avoidOverflow";
 constexpr double kLowest = -32768;
 constexpr double kHighest = 32767;
 
@@ -25,7 +23,8 @@ class LargestPairs {
       u8& largest = largest_second[a[i * lda]];
       largest = std::max(largest, a[i * lda + 1]);
     }
-    for (int first = 255, to_beat = 0; first > 0; --first) {
+    int to_beat = 0;
+    for (int first = 255; first > 0; --first) {
       if (largest_second[first] <= to_beat) continue;
       to_beat = largest_second[first];
       pairs_[count_++] = {static_cast<double>(first), static_cast<double>(to_beat)};
@@ -48,28 +47,11 @@ class LargestPairs {
   int count_ = 0;
 };
 
-void check_quantized(int n, int k, const float* b, i64 ldb) {
-  for (int row = 0; row < k; ++row) {
-    for (int j = 0; j < n; ++j) {
-      const float weight = b[row * ldb + j];
-      if (weight >= -128 && weight <= 127) continue;
-      fail(kWhere, ": B[", row, "][", j, "] is ", weight, ", but must be from -128 to 127");
-    }
-  }
-}
+}  // namespace
 
 template <class T>
 void avoid_overflow(int m, int n, int k, const u8* a, i64 lda, T* b, i64 ldb) {
-  check_at_least(kWhere, "m", m, 0);
-  check_at_least(kWhere, "n", n, 0);
-  check_at_least(kWhere, "k", k, 0);
-  check_at_least(kWhere, "lda", lda, k);
-  check_at_least(kWhere, "ldb", ldb, n);
-  if (m == 0 || n == 0 || k == 0) return;
-  check_not_null(kWhere, "A", a);
-  check_not_null(kWhere, "B", b);
-  if constexpr (std::is_same_v<T, float>) check_quantized(n, k, b, ldb);
-
+  const DefaultFloatEnvironment environment;
   for (int row = 0; row < k - 1; row += 2) {
     const LargestPairs pairs(m, a + row, lda);
     const T* first = b + row * ldb;
@@ -78,19 +60,7 @@ void avoid_overflow(int m, int n, int k, const u8* a, i64 lda, T* b, i64 ldb) {
   }
 }
 
-}  // namespace
+template void avoid_overflow(int, int, int, const u8*, i64, i8*, i64);
+template void avoid_overflow(int, int, int, const u8*, i64, float*, i64);
+
 }  // namespace briskgemm
-
-namespace fbgemm {
-inline namespace brisk {
-
-template <typename T>
-void avoidOverflow(int m, int n, int k, const std::uint8_t* A, int lda, T* B, int ldb) {
-  briskgemm::avoid_overflow(m, n, k, A, lda, B, ldb);
-}
-
-template void avoidOverflow(int, int, int, const std::uint8_t*, int, std::int8_t*, int);
-template void avoidOverflow(int, int, int, const std::uint8_t*, int, float*, int);
-
-}  // namespace brisk
-}  // namespace fbgemm

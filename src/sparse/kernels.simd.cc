@@ -5,7 +5,7 @@
 namespace briskgemm {
 namespace {
 
-constexpr int kTileColumns = 32;
+constexpr int kTileColumns = kSparseTileColumns;
 
 // The two signed bytes of `pair` as words, in every 32-bit lane.
 template <class Words>
@@ -76,11 +76,13 @@ void multiply_column(const u8* tile, const SparseColumns& b, int column, i32* to
   i64 e = b.starts[column];
   const i64 end = b.starts[column + 1];
   if (e < end) {
-    // An odd entry out pairs with itself at weight 0; a branch here would be a coin toss.
-    const int even = static_cast<int>(~(end - e) & 1);
-    add(e, e + even,
-        static_cast<u8>(b.values[e]) | static_cast<u8>(b.values[e + even] * even) << 8);
-    for (e += 1 + even; e < end; e += 2) add(e, e + 1, load<u16>(b.values + e));
+    // If the count is odd, the first entry pairs with itself at weight 0. This is arithmetic,
+    // because a branch on the count could not be predicted.
+    const int is_even = static_cast<int>(~(end - e) & 1);
+    const auto first_weight = static_cast<u8>(b.values[e]);
+    const auto second_weight = static_cast<u8>(b.values[e + is_even] * is_even);
+    add(e, e + is_even, first_weight | second_weight << 8);
+    for (e += 1 + is_even; e < end; e += 2) add(e, e + 1, load<u16>(b.values + e));
   }
 #pragma GCC unroll 8
   for (const auto& vector : sums.sums) {
@@ -105,9 +107,10 @@ template <int kCount = (kLanes < 8 ? kLanes : 8)>
 // Lanes past the last row or column hold leftovers, which never reach C.
 template <class Sums>
 void multiply_tile(const u8* a, i64 lda, const SparseColumns b, const SumBlock c,
-                   const TransposeOps& transpose, u8* tile) {
-  alignas(64) i32 by_column[kTileColumns][Sums::kRows];
-  alignas(64) i32 by_row[Sums::kRows][kTileColumns];
+                   const TransposeOps& transpose, u8* scratch) {
+  auto* by_column = reinterpret_cast<i32(*)[Sums::kRows]>(scratch);
+  auto* by_row = reinterpret_cast<i32(*)[kTileColumns]>(scratch + kSparseSumsBytes / 2);
+  u8* tile = scratch + kSparseSumsBytes;
   transpose.bytes(c.rows, b.used_rows.size(), a, lda, tile, Sums::kRows);
   for (i64 first = 0; first < b.count; first += kTileColumns) {
     const int columns = static_cast<int>(lesser<i64>(kTileColumns, b.count - first));

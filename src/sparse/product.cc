@@ -19,7 +19,10 @@ void multiply_by_totals(const u8* a, i64 lda, const SparseColumns b, const SumBl
     const u8* from = a + i * lda;
     u32 total = 0;
 #pragma GCC unroll 4
-    for (int e = 0; e < entries; ++e) totals[e + 1] = total += from[rows[e]] * values[e];
+    for (int e = 0; e < entries; ++e) {
+      total += from[rows[e]] * values[e];
+      totals[e + 1] = total;
+    }
     u32* to = reinterpret_cast<u32*>(sums.data + i * sums.ld);
     u32 before = 0;
     for (int j = 0; j < b.count; ++j) {
@@ -32,9 +35,9 @@ void multiply_by_totals(const u8* a, i64 lda, const SparseColumns b, const SumBl
 
 void multiply_by_tiles(const u8* a, i64 lda, const SparseColumns& b, const SumBlock& sums) {
   const Target target = selected_target();
-  const Scratch tile(i64{b.used_rows.size()} * kSparseTileRows);
+  const Scratch scratch(kSparseSumsBytes + i64{b.used_rows.size()} * kSparseTileRows);
   simd_ops<SparseOps>(target).multiply_tiles(a, lda, b, sums, simd_ops<TransposeOps>(target),
-                                             tile.get());
+                                             scratch.get());
 }
 
 }  // namespace briskgemm

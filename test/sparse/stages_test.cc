@@ -235,6 +235,28 @@ TEST(SparseStageChecks, SparseConvRefusesBeforeAnythingIsWritten) {
   EXPECT_TRUE(refuses(call, {"8 pixels", "4 x 4"}));
 }
 
+TEST(SparseStageChecks, RefusesSumsThatCouldOverflowTogetherWithTheDenseOnes) {
+  constexpr int kDepth = 32768;
+  const std::vector<std::uint8_t> a(kDepth, 255);
+  const std::vector<std::int8_t> dense(kDepth, -128);
+  PackedA packed_a(matrix_op_t::NoTranspose, 1, kDepth, a.data(), kDepth);
+  const PackedB packed_b(matrix_op_t::NoTranspose, kDepth, 1, dense.data(), 1);
+  Raw end;
+  Copy copy(end);
+  std::int32_t c = 0;
+  const auto run_with = [&](int entries) {
+    CompressedSparseColumn outliers(kDepth, 1);
+    outliers.ColPtr() = {0, entries};
+    outliers.RowIdx().resize(entries);
+    outliers.Values().resize(entries, -128);
+    fbgemm::fbgemmPacked(packed_a, packed_b, &c, &c, 1,
+                         Spmdm<Copy>(copy, a.data(), kDepth, outliers), 0, 1);
+  };
+  run_with(65792 - kDepth);
+  EXPECT_EQ(c, 65792 * 255 * -128);
+  EXPECT_TRUE(refuses([&] { run_with(65793 - kDepth); }, {"33025 entries", "overflow"}));
+}
+
 TEST(SparseStageAlone, LeavesItsSumsInTheBuffer) {
   const std::uint8_t a[] = {2, 3};
   const std::int8_t dense[] = {5, 7};

@@ -1,4 +1,4 @@
-#include "sparse/checks.h"
+#include "fbgemm/sparse_checks.h"
 
 namespace briskgemm {
 
@@ -7,6 +7,17 @@ void check_sparse_conv(const char* where, const detail::ConvShape& shape) {
   check_between(where, "the input channel count IC", shape.in_channels, 0, kMaxSparseRows);
   for (const detail::ConvAxis& axis : shape.axes) {
     check_between(where, "a kernel size K", axis.kernel, 1, kMaxSparseRows);
+  }
+}
+
+void check_total_depth(const char* where, const SparseColumns& columns, int dense_depth) {
+  if (i64{columns.entries()} + dense_depth <= detail::kMaxDepth) return;
+  for (int j = 0; j < columns.count; ++j) {
+    const int entries = columns.starts[j + 1] - columns.starts[j];
+    if (entries + dense_depth <= detail::kMaxDepth) continue;
+    fail(where, ": column ", j, " has ", entries, " entries beside ", dense_depth,
+         " dense weights, but more than ", detail::kMaxDepth,
+         " in all could overflow its int32 sum");
   }
 }
 

@@ -4,7 +4,7 @@
 #include "base/check.h"
 #include "fbgemm/FbgemmI8Spmdm.h"
 #include "fbgemm/detail/sparse_stages.h"
-#include "sparse/checks.h"
+#include "fbgemm/sparse_checks.h"
 #include "sparse/product.h"
 
 namespace briskgemm {
@@ -33,21 +33,6 @@ using fbgemm::CompressedSparseColumn;
   return columns;
 }
 
-[[gnu::always_inline]] inline void multiply_sparse(const u8* a, i64 lda, const SparseColumns& b,
-                                                   const SumBlock& sums) {
-  for_each_run(b, sums, [&](const SparseColumns& run, const SumBlock& block) {
-    if (tiles_pay(block.rows, run.used_rows.size(), run, 2)) {
-      multiply_by_tiles(a + run.used_rows.least, lda, run, block);
-    } else if (run.entries() >= 16 && run.entries() >= i64{run.count} * block.rows / 2) {
-      multiply_by_totals(a, lda, run, block);
-    } else {
-      multiply_by_entries(run, block, [a, lda, rows = run.rows](int i) {
-        return [row = a + i * lda, rows](int e) { return row[rows[e]]; };
-      });
-    }
-  });
-}
-
 constexpr const char* kStage = "DoSpmdmOnInpBuffer";
 
 i64 checked_group_columns(const CompressedSparseColumn& b, int groups) {
@@ -71,7 +56,8 @@ void detail::SparseProduct::check(const DenseProduct& dense) const {
          ", but the dense weights are ", dense.depth, " x ", dense.columns,
          " with groups = ", dense.groups);
   }
-  checked_operands(kStage, a, lda, *b, groups, {0, dense.rows, 0, dense.columns});
+  const block_type_t whole{0, dense.rows, 0, dense.columns};
+  check_total_depth(kStage, checked_operands(kStage, a, lda, *b, groups, whole), dense.depth);
 }
 
 void detail::SparseProduct::add_to(i32* sums, int ld, const block_type_t& block) const {

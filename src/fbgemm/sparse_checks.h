@@ -11,17 +11,19 @@
 
 namespace briskgemm {
 
-// The most rows or channels that int16 indices can name.
-inline constexpr int kMaxSparseRows = 32768;
-
 // Refuses the convolutions that a sparse matrix can't describe.
 void check_sparse_conv(const char* where, const detail::ConvShape& shape);
+
+// Refuses columns whose sums could overflow once those of `dense_depth` dense weights are added.
+void check_total_depth(const char* where, const SparseColumns& columns, int dense_depth);
 
 // These throw for the first column from `first` on that has a bad length, or index out of range.
 [[noreturn, gnu::cold]] void fail_column_length(const char* where, const i32* starts, int first);
 [[noreturn, gnu::cold]] void fail_index(const char* where, const char* name, const i16* indices,
                                         int first, int limit);
 
+// Whether the end or the length is negative, or the length is past kMaxDepth. Each case sets the
+// sign bit, so that a loop over the columns vectorizes.
 inline bool is_bad_length(i32 start, i32 end) {
   const u32 length = static_cast<u32>(end) - static_cast<u32>(start);
   return (end | static_cast<i32>(length | (detail::kMaxDepth - length))) < 0;
@@ -56,9 +58,9 @@ inline void check_covers(const char* where, const char* name, std::size_t size, 
 }
 
 // Checks that `indices` has an element from 0 to limit - 1 for each entry of `columns`.
-[[gnu::always_inline]] inline Range checked_indices(const char* where, const char* name,
-                                                    const std::vector<i16>& indices,
-                                                    const SparseColumns& columns, int limit) {
+[[gnu::always_inline]] inline IndexBounds checked_indices(const char* where, const char* name,
+                                                          const std::vector<i16>& indices,
+                                                          const SparseColumns& columns, int limit) {
   const int first = columns.starts[0];
   const int end = columns.starts[columns.count];
   check_covers(where, name, indices.size(), end);
