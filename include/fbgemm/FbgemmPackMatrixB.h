@@ -46,7 +46,8 @@ struct TypeConverter {
 /// in the last block and `brow` elsewhere.
 ///
 /// A plain matrix is dense and row-major: K x N, or N x K with matrix_op_t::Transpose. C converts a
-/// float to T. Bad arguments throw std::invalid_argument and leave the object as it was.
+/// float to T. Bad arguments throw std::invalid_argument and leave the object as it was. An object
+/// that has been moved from has no elements, and refuses every use until it is assigned to.
 template <typename T, typename C = TypeConverter<T>>
 class PackedGemmMatrixB {
   static_assert(std::is_same_v<T, float> || std::is_same_v<T, float16> ||
@@ -77,14 +78,14 @@ class PackedGemmMatrixB {
       : matrix_(kFormat, {nrow, ncol, brow, last_brow, bcol, nbrow, nbcol, size},
                 kernel_ncol_blocks, pmat) {}
 
-  /// Stores alpha * smat, rounded to T. A NaN stays a NaN. Refuses a finite product that would
-  /// round to infinity, and for float16 an infinite one too.
+  /// Stores alpha * smat, rounded to T. A NaN stays a NaN. Refuses a finite weight that would
+  /// become infinite, and for float16 one that is infinite already.
   void packFromSrc(matrix_op_t trans, float alpha, const float* smat) {
     if constexpr (std::is_same_v<C, TypeConverter<T>>) {
       matrix_.pack(trans == matrix_op_t::Transpose, alpha, smat);
     } else {
       std::vector<T> plain(matrix_.checked_source_size(smat));
-      for (T& weight : plain) weight = C()(alpha * *smat++);
+      for (std::size_t i = 0; i < plain.size(); ++i) plain[i] = C()(alpha * smat[i]);
       packFromSrc(trans, plain.data());
     }
   }
@@ -118,9 +119,14 @@ class PackedGemmMatrixB {
   /// A value for the borrowing constructor: the 16-column vectors in a panel.
   int kernelNumColBlocks() const { return blockColSize() / 16; }
 
-  /// The elements at pmat(), padding included.
-  std::int64_t matSize() const { return matrix_.size(); }
+  /// The elements at pmat(), padding included. matSize() refuses a count that an int can't hold.
+  int matSize() const { return matrix_.size_as_int(); }
+  std::uint64_t element_count() const { return static_cast<std::uint64_t>(matrix_.size()); }
   T* pmat() const { return static_cast<T*>(matrix_.data()); }
+
+  /// The same storage as pmat(). As in FBGEMM, size() is not its length, but matSize() / sizeof(T).
+  const T* data() const { return pmat(); }
+  std::uint64_t size() const { return element_count() / sizeof(T); }
 
   /// False from unpackFromSrc() to the next packFromSrc(). Meanwhile the weights can't be used.
   bool packed() const { return matrix_.packed(); }

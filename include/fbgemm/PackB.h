@@ -22,34 +22,38 @@ class PackBMatrix final : public PackMatrix<PackBMatrix<T, accT>, T, accT> {
   /// smat[(g * N + j) * ld + k].
   ///
   /// `pmat`, if given, takes groups * packedBufferSize(Kg, N) bytes and must outlive the object.
-  /// With a null `smat`, `pmat` must already hold such bytes, from any CPU, and is only read.
+  /// With a null `smat`, `pmat` holds such bytes already, from any CPU. They are only read, and
+  /// only their header is checked; briskgemm::adopt_packed_b checks all of them.
   PackBMatrix(matrix_op_t trans, std::int32_t nRow, std::int32_t nCol, const T* smat,
               std::int32_t ld, T* pmat = nullptr, int groups = 1,
               const BlockingFactors* params = nullptr)
       : PackBMatrix::PackMatrix(nRow, nCol, groups, pmat),
-        layout_{trans == matrix_op_t::Transpose, ld} {
-    namespace detail = briskgemm::detail;
-    detail::check_blocking("PackBMatrix", params);
-    weights_ = detail::pack_or_adopt(detail::describe_weights("PackBMatrix", nRow, nCol, groups),
-                                     smat, layout_, pmat, owned_);
-    if (pmat == nullptr) this->set_buffer(reinterpret_cast<T*>(owned_.get()));
-  }
+        matrix_(checked_shape(nRow, nCol, groups, params), smat,
+                {trans == matrix_op_t::Transpose, ld}, pmat) {}
 
   /// Writes the matrix back, with the constructor's `trans` and `ld`.
   void unpack(T* origin_buf, const BlockingFactors* params = nullptr) const {
     briskgemm::detail::check_blocking("PackBMatrix::unpack", params);
-    if (origin_buf == nullptr && this->numRows() > 0 && this->numCols() > 0) {
-      briskgemm::detail::refuse("PackBMatrix::unpack", "origin_buf is null");
-    }
-    briskgemm::detail::unpack_weights(weights_, origin_buf, layout_);
+    matrix_.unpack(origin_buf);
   }
 
-  const briskgemm::detail::Int8Weights& weights() const { return weights_; }
+  /// Whether the rows, columns and groups are the same.
+  bool metaEquals(const PackBMatrix& that) const { return matrix_.same_shape(that.matrix_); }
+  /// Whether the weights are the same too.
+  bool equals(const PackBMatrix& that) const { return matrix_.same_weights(that.matrix_); }
+
+  const briskgemm::detail::Int8Weights& weights() const { return matrix_.weights(); }
 
  private:
-  briskgemm::detail::Int8Layout layout_;
-  briskgemm::detail::Buffer owned_;
-  briskgemm::detail::Int8Weights weights_{};
+  friend class PackMatrix<PackBMatrix, T, accT>;
+
+  static briskgemm::detail::Int8Shape checked_shape(int rows, int columns, int groups,
+                                                    const BlockingFactors* params) {
+    briskgemm::detail::check_blocking("PackBMatrix", params);
+    return briskgemm::detail::describe_weights("PackBMatrix", rows, columns, groups);
+  }
+
+  briskgemm::detail::Int8Matrix matrix_;
 };
 
 }  // namespace brisk

@@ -5,10 +5,30 @@
 #include <cstdint>
 #include <memory>
 #include <type_traits>
+#include <utility>
 
 #include "briskgemm/detail/int8_conv.h"
 #include "fbgemm/ConvUtils.h"
 #include "fbgemm/detail/arguments.h"
+
+namespace briskgemm::detail {
+
+/// Holds weights that never change. A move copies, so the object that was moved from still works.
+class SharedConvWeights {
+ public:
+  explicit SharedConvWeights(std::shared_ptr<const ConvWeights> weights)
+      : weights_(std::move(weights)) {}
+  SharedConvWeights(const SharedConvWeights&) = default;
+  SharedConvWeights& operator=(const SharedConvWeights&) = default;
+  ~SharedConvWeights() = default;
+
+  const ConvWeights& operator*() const { return *weights_; }
+
+ private:
+  std::shared_ptr<const ConvWeights> weights_;
+};
+
+}  // namespace briskgemm::detail
 
 namespace fbgemm {
 inline namespace brisk {
@@ -25,10 +45,7 @@ class PackWeightsForConv {
   /// `sdata` is G, OC/G, (T,) R, S, IC/G, also for a transposed convolution. It may then be freed.
   PackWeightsForConv(const conv_param_t<SPATIAL_DIM>& conv_param, const T* sdata,
                      const BlockingFactors* params = nullptr)
-      : conv_param_(conv_param) {
-    briskgemm::detail::check_blocking("PackWeightsForConv", params);
-    weights_ = briskgemm::detail::pack_conv_weights(conv_param.shape(), sdata);
-  }
+      : conv_param_(conv_param), weights_(pack(conv_param, sdata, params)) {}
 
   int inputChannels() const { return conv_param_.IC; }
   int outputChannels() const { return conv_param_.OC; }
@@ -43,8 +60,14 @@ class PackWeightsForConv {
   const briskgemm::detail::ConvWeights& weights() const { return *weights_; }
 
  private:
+  static auto pack(const conv_param_t<SPATIAL_DIM>& conv_param, const T* sdata,
+                   const BlockingFactors* params) {
+    briskgemm::detail::check_blocking("PackWeightsForConv", params);
+    return briskgemm::detail::pack_conv_weights(conv_param.shape(), sdata);
+  }
+
   conv_param_t<SPATIAL_DIM> conv_param_;
-  std::shared_ptr<const briskgemm::detail::ConvWeights> weights_;
+  briskgemm::detail::SharedConvWeights weights_;
 };
 
 /// Weights for fbgemmGroupwiseConv.
@@ -66,15 +89,18 @@ class PackWeightMatrixForGConv {
   }
 
   void unpack(T* origin_buf) const {
-    channels_last_ ? briskgemm::detail::unpack_channels_last(*weights_, origin_buf)
-                   : briskgemm::detail::unpack_conv_weights(*weights_, origin_buf);
+    if (channels_last_) {
+      briskgemm::detail::unpack_channels_last(*weights_, origin_buf);
+    } else {
+      briskgemm::detail::unpack_conv_weights(*weights_, origin_buf);
+    }
   }
 
   const briskgemm::detail::ConvWeights& weights() const { return *weights_; }
 
  private:
   bool channels_last_;
-  std::shared_ptr<const briskgemm::detail::ConvWeights> weights_;
+  briskgemm::detail::SharedConvWeights weights_;
 };
 
 class PackedDepthWiseConvMatrix {
@@ -92,7 +118,7 @@ class PackedDepthWiseConvMatrix {
 
  private:
   int taps_;
-  std::shared_ptr<const briskgemm::detail::ConvWeights> weights_;
+  briskgemm::detail::SharedConvWeights weights_;
 };
 
 }  // namespace brisk

@@ -48,8 +48,14 @@ class PackMatrix {
   int numGroups() const { return groups_; }
   /// True for weights, which are packed when they are constructed.
   bool isPrePacked() const { return kWeights; }
-  /// The packed weights, or the `pmat` that a packer of activations was given.
-  inpType* getBuf() const { return buffer_; }
+  /// The packed weights, ready to store, or the `pmat` that a packer of activations was given.
+  inpType* getBuf() const {
+    if constexpr (kWeights) {
+      return static_cast<const PT*>(this)->matrix_.sealed_bytes();
+    } else {
+      return buffer_;
+    }
+  }
   /// What to give an output stage as `row_offsets`; null if this packer offers no row sums.
   std::int32_t* getRowOffsetBuffer() const { return row_offsets_; }
 
@@ -57,7 +63,6 @@ class PackMatrix {
   PackMatrix(int rows, int columns, int groups, inpType* buffer)
       : rows_(rows), columns_(columns), groups_(groups), buffer_(buffer) {}
 
-  void set_buffer(inpType* buffer) { buffer_ = buffer; }
   void set_row_offsets(std::int32_t* row_offsets) { row_offsets_ = row_offsets; }
 
  private:

@@ -2,8 +2,8 @@
 //
 // T is uint8_t, int8_t, uint16_t, int16_t or int32_t. Scalar and array forms give the same bits, on
 // every CPU. An array form does one thread id's share, as fbgemmPartition1D cuts it; `dst` may be
-// `src` where the two have the same type. Bad arguments throw std::invalid_argument before anything
-// is written.
+// `src` where their elements have the same size. Bad arguments throw std::invalid_argument before
+// anything is written.
 #pragma once
 
 #include <cstdint>
@@ -132,7 +132,8 @@ FBGEMM_API void FindMinMax(const float* m, float* min, float* max, std::int64_t 
 
 /// Parameters that map [min, max], widened to include 0, onto [qmin, qmax]. The scale is at least
 /// 6.1e-5, and the precision is the fewest bits that hold qmin and qmax. `preserve_sparsity` makes
-/// a range around 0 symmetric. Refuses bounds that are not finite, min > max and qmin >= qmax.
+/// a range around 0 symmetric. (+inf, -inf), from an observer that has seen nothing, counts as
+/// (0, 0). Refuses other bounds that are not finite, min > max and qmin >= qmax.
 FBGEMM_API TensorQuantizationParams ChooseQuantizationParams(float min, float max,
                                                              std::int32_t qmin, std::int32_t qmax,
                                                              bool preserve_sparsity = false,

@@ -17,7 +17,7 @@ namespace fbgemm {
 inline namespace brisk {
 
 /// dst[j * ld_dst + i] = src[i * ld_src + j] for an M x N source of any type of 1, 2 or 4 bytes.
-/// The two matrices must not overlap.
+/// Matrices that share an element are refused.
 template <typename T>
 void transpose_simd(std::int64_t M, std::int64_t N, const T* src, std::int64_t ld_src, T* dst,
                     std::int64_t ld_dst) {

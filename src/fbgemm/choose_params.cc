@@ -7,6 +7,8 @@
 #include "base/check.h"
 #include "base/numbers.h"
 #include "fbgemm/QuantUtils.h"
+#include "quant/real_range.h"
+#include "simd/in_default_environment.h"
 
 namespace fbgemm {
 inline namespace brisk {
@@ -15,20 +17,18 @@ namespace {
 using briskgemm::fail;
 using briskgemm::i32;
 using briskgemm::i64;
+using briskgemm::RealRange;
 using briskgemm::u32;
 
 constexpr const char* kWhere = "ChooseQuantizationParams";
 // About the least normal half-precision number, so that a scale survives being stored as one.
 constexpr float kLeastScale = 6.1e-5F;
 
-struct Range {
-  float min, max;
-};
-
 // The narrowest range that covers `range` with one more step below 0 than above.
-Range symmetric_range(Range range, i64 steps) {
+RealRange symmetric_range(RealRange range, i64 steps) {
   const i64 above = steps / 2;
-  const auto up = static_cast<float>(above), down = static_cast<float>(above + 1);
+  const auto up = static_cast<float>(above);
+  const auto down = static_cast<float>(above + 1);
   const float unit = std::max(-range.min / down, range.max / up);
   return {-unit * down, unit * up};
 }
@@ -38,31 +38,18 @@ float next_power_of_two(float value) {
   return std::frexp(value, &exponent) == 0.5F ? value : std::ldexp(1.0F, exponent);
 }
 
-// Works from the end of the range that suffers less from rounding.
-double real_zero_point(Range range, double scale, double qmin, double qmax) {
-  const double low = range.min / scale, high = range.max / scale;
-  return std::abs(qmin) + std::abs(low) < std::abs(qmax) + std::abs(high) ? qmin - low
-                                                                          : qmax - high;
-}
-
 int bits_to_hold(i32 qmin, i32 qmax) {
   const auto largest = static_cast<u32>(std::max(qmax, ~qmin));
   return static_cast<int>(std::bit_width(largest)) + (qmin < 0 ? 1 : 0);
 }
 
-}  // namespace
-
-TensorQuantizationParams ChooseQuantizationParams(float min, float max, i32 qmin, i32 qmax,
-                                                  bool preserve_sparsity,
-                                                  bool force_scale_power_of_two) {
-  if (!std::isfinite(min) || !std::isfinite(max) || min > max) {
-    fail(kWhere, ": min is ", min, " and max is ", max, ", but they must be finite and in order");
-  }
+TensorQuantizationParams choose_params(float min, float max, i32 qmin, i32 qmax,
+                                       bool preserve_sparsity, bool force_scale_power_of_two) {
+  RealRange range = briskgemm::checked_range_with_zero(kWhere, min, max);
   const bool symmetric = preserve_sparsity && min < 0 && max > 0;
   briskgemm::check_at_least(kWhere, "qmax", qmax, i64{qmin} + (symmetric ? 2 : 1));
   const i64 steps = i64{qmax} - qmin;
 
-  Range range = {std::min(min, 0.0F), std::max(max, 0.0F)};
   if (symmetric) range = symmetric_range(range, steps);
   auto scale = static_cast<float>((double{range.max} - range.min) / static_cast<double>(steps));
   if (std::isinf(1.0F / scale)) scale = 0.1F;
@@ -73,18 +60,29 @@ TensorQuantizationParams ChooseQuantizationParams(float min, float max, i32 qmin
   if (scale < kLeastScale) {
     const float stretch = kLeastScale / scale;
     const float width = kLeastScale * static_cast<float>(steps);
-    if (range.min == 0 || range.max == 0) {
-      range = range.min == 0 ? Range{0, width} : Range{-width, 0};
+    if (range.min == 0) {
+      range = {0, width};
+    } else if (range.max == 0) {
+      range = {-width, 0};
     } else {
       range = {range.min * stretch, range.max * stretch};
     }
     scale = kLeastScale;
   }
 
-  const double zero_point = symmetric ? (static_cast<double>(qmin) + qmax) / 2
-                                      : real_zero_point(range, scale, qmin, qmax);
-  return {scale, static_cast<i32>(std::nearbyint(std::clamp<double>(zero_point, qmin, qmax))),
-          bits_to_hold(qmin, qmax)};
+  const auto middle = static_cast<i32>(std::nearbyint((static_cast<double>(qmin) + qmax) / 2));
+  const i32 zero_point =
+      symmetric ? middle : briskgemm::choose_zero_point(range, scale, qmin, qmax);
+  return {scale, zero_point, bits_to_hold(qmin, qmax)};
+}
+
+}  // namespace
+
+TensorQuantizationParams ChooseQuantizationParams(float min, float max, i32 qmin, i32 qmax,
+                                                  bool preserve_sparsity,
+                                                  bool force_scale_power_of_two) {
+  return briskgemm::in_default_environment(choose_params, min, max, qmin, qmax, preserve_sparsity,
+                                           force_scale_power_of_two);
 }
 
 }  // namespace brisk

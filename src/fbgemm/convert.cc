@@ -1,8 +1,9 @@
 #include "quant/convert.h"
 
 #include "fbgemm/FbgemmConvert.h"
+#include "fbgemm/check_arrays.h"
 #include "kernel/target.h"
-#include "quant/check_arrays.h"
+#include "simd/float_environment.h"
 
 namespace fbgemm {
 inline namespace brisk {
@@ -16,7 +17,9 @@ template <class Loop, class From, class To, class... Options>
 void convert(const char* where, Loop loop, const From* src, To* dst, std::size_t size,
              Options... options) {
   const auto count = static_cast<std::int64_t>(size);
-  briskgemm::check_arrays(where, src, dst, "size", count);
+  briskgemm::check_arrays(where, {"src", src, sizeof(From)}, {"dst", dst, sizeof(To)}, "size",
+                          count);
+  const briskgemm::DefaultFloatEnvironment environment;
   loop(src, dst, count, options...);
 }
 
@@ -56,11 +59,10 @@ void Bfloat16ToFloat_ref(const bfloat16* src, float* dst, std::size_t size) {
 
 void RoundToFloat16(const float* input, float* output, std::size_t size, bool clamp,
                     bool clamp_denorms) {
-  if (size > 0) {
-    briskgemm::check_not_null(__func__, "input", input);
-    briskgemm::check_not_null(__func__, "output", output);
-  }
-  convert(__func__, simd_ops<ConvertOps>().through_half, input, output, size, clamp, clamp_denorms);
+  const auto count = static_cast<std::int64_t>(size);
+  briskgemm::check_arrays(__func__, {"input", input, 4}, {"output", output, 4}, "size", count);
+  const briskgemm::DefaultFloatEnvironment environment;
+  simd_ops<ConvertOps>().through_half(input, output, count, clamp, clamp_denorms);
 }
 
 }  // namespace brisk

@@ -1,8 +1,9 @@
 // PackedGemmMatrixB's storage and argument checks.
 #include <cstring>
-#include <functional>
+#include <limits>
 
 #include "base/check.h"
+#include "base/overlap.h"
 #include "fbgemm/detail/float_matrix.h"
 #include "pack/float_weights.h"
 
@@ -50,10 +51,7 @@ FloatWeights checked_layout(FloatFormat format, const FloatMatrix::Geometry& giv
 class Source {
  public:
   Source(const void* data, i64 bytes, const FloatWeights& weights) : data_(data) {
-    const auto* start = static_cast<const u8*>(data);
-    const auto* storage = static_cast<const u8*>(weights.data);
-    const std::less<> before;
-    if (before(start, storage + float_weights_bytes(weights)) && before(storage, start + bytes)) {
+    if (overlap(data, bytes, weights.data, float_weights_bytes(weights))) {
       copy_ = allocate_buffer(bytes);
       data_ = std::memcpy(copy_.get(), data, bytes);
     }
@@ -72,7 +70,7 @@ class Source {
 FloatMatrix::FloatMatrix(FloatFormat format, int nrow, int ncol, int brow)
     : weights_(checked_layout(format, nrow, ncol, brow)),
       size_(round_up(nrow, brow) * weights_.panels * weights_.panel_columns),
-      packed_(false) {
+      state_(State::kUnpacked) {
   allocate(float_weights_bytes(weights_));
 }
 
@@ -89,6 +87,15 @@ FloatMatrix::FloatMatrix(FloatFormat format, const Geometry& geometry, int kerne
   weights_.data = pmat;
 }
 
+FloatMatrix& FloatMatrix::operator=(FloatMatrix&& other) noexcept {
+  // Each member is read before it is reset and written after, so `other` may be this object.
+  weights_ = std::exchange(other.weights_, float_weights_layout(other.weights_.format, 0, 0));
+  size_ = std::exchange(other.size_, 0);
+  storage_ = std::exchange(other.storage_, nullptr);
+  state_ = std::exchange(other.state_, State::kMovedFrom);
+  return *this;
+}
+
 void FloatMatrix::allocate(i64 zero_from_byte) {
   const i64 bytes = size_ * bytes_per_weight(weights_.format);
   storage_ = allocate_buffer(bytes);
@@ -100,48 +107,63 @@ void FloatMatrix::pack(bool transposed, float alpha, const float* smat) {
   const Source source(smat, checked_source_size(smat) * 4, weights_);
   pack_float_weights(kWhere, weights_, static_cast<const float*>(source.data()), transposed, alpha,
                      data());
-  packed_ = true;
+  state_ = State::kPacked;
 }
 
 void FloatMatrix::pack(bool transposed, const void* smat) {
   const Source source(smat, checked_source_size(smat) * bytes_per_weight(weights_.format),
                       weights_);
   pack_converted_weights(weights_, source.data(), transposed, data());
-  packed_ = true;
+  state_ = State::kPacked;
 }
 
 void FloatMatrix::unpack(bool transposed, void* origin_buf) const {
   constexpr const char* kUnpack = "PackedGemmMatrixB::unpack";
   if (float_weights_bytes(packed_weights(kUnpack)) == 0) return;
   check_not_null(kUnpack, "origin_buf", origin_buf);
-  if (origin_buf == data()) fail(kUnpack, ": origin_buf is pmat(); use unpackFromSrc for that");
+  const i64 bytes = i64{weights_.depth} * weights_.columns * bytes_per_weight(weights_.format);
+  if (overlap(origin_buf, bytes, data(), float_weights_bytes(weights_))) {
+    fail(kUnpack, ": origin_buf overlaps pmat(); use unpackFromSrc for that");
+  }
   unpack_float_weights(weights_, data(), transposed, origin_buf);
 }
 
 void FloatMatrix::unpack_from(bool transposed, const void* src_mat) {
+  constexpr const char* kUnpack = "PackedGemmMatrixB::unpackFromSrc";
+  if (state_ == State::kMovedFrom) refuse_use(kUnpack);
   const i64 bytes = float_weights_bytes(weights_);
-  if (bytes > 0) check_not_null("PackedGemmMatrixB::unpackFromSrc", "src_mat", src_mat);
+  if (bytes > 0) check_not_null(kUnpack, "src_mat", src_mat);
   unpack_float_weights(weights_, Source(src_mat, bytes, weights_).data(), transposed, data());
-  packed_ = false;
+  state_ = State::kUnpacked;
 }
 
 i64 FloatMatrix::checked_source_size(const void* smat) const {
+  if (state_ == State::kMovedFrom) refuse_use(kWhere);
   const i64 count = i64{weights_.depth} * weights_.columns;
   if (count > 0) check_not_null(kWhere, "smat", smat);
   return count;
 }
 
 i64 FloatMatrix::checked_index(int r, int c) const {
+  if (!packed()) refuse_use(kWhere);
   check_between(kWhere, "r", r, 0, weights_.depth - 1);
   check_between(kWhere, "c", c, 0, weights_.columns - 1);
-  return float_weight_index(packed_weights(kWhere), r, c);
+  return float_weight_index(weights_, r, c);
 }
 
 int FloatMatrix::blocks() const {
   return static_cast<int>(ceil_div(weights_.depth, weights_.block_depth));
 }
 
-void FloatMatrix::refuse_unpacked(const char* where) {
+int FloatMatrix::size_as_int() const {
+  if (size_ > std::numeric_limits<int>::max()) {
+    fail("PackedGemmMatrixB::matSize: an int can't hold ", size_, "; use element_count()");
+  }
+  return static_cast<int>(size_);
+}
+
+void FloatMatrix::refuse_use(const char* where) const {
+  if (state_ == State::kMovedFrom) fail(where, ": the weights have been moved to another object");
   fail(where, ": the weights are not packed(); call packFromSrc after unpackFromSrc");
 }
 

@@ -5,13 +5,15 @@
 #include <vector>
 
 #include "fbgemm/QuantUtils.h"
+#include "fbgemm/check_arrays.h"
 #include "kernel/target.h"
-#include "quant/check_arrays.h"
+#include "simd/in_default_environment.h"
 
 namespace briskgemm::detail {
 namespace {
 
 float checked_inverse(const char* where, float scale) {
+  pin(scale);  // Keeps the division inside the caller's DefaultFloatEnvironment.
   const float inverse = 1.0F / scale;
   if (!std::isfinite(scale) || !std::isfinite(inverse)) {
     fail(where, ": scale is ", scale, ", but it and its reciprocal must be finite");
@@ -51,10 +53,12 @@ struct Share {
 
 [[gnu::always_inline]] inline Share checked_share(const char* where, const Elementwise& arrays,
                                                   int from_bytes, int to_bytes) {
-  check_arrays(where, arrays.src, arrays.dst, "len", arrays.len);
+  check_arrays(where, {"src", arrays.src, from_bytes}, {"dst", arrays.dst, to_bytes}, "len",
+               arrays.len);
   check_thread(where, arrays.thread_id, arrays.num_threads);
   if (arrays.num_threads == 1) return {arrays.src, arrays.dst, arrays.len};
-  i64 start = 0, end = 0;
+  i64 start = 0;
+  i64 end = 0;
   fbgemm::fbgemmPartition1D(arrays.thread_id, arrays.num_threads, arrays.len, start, end);
   return {static_cast<const u8*>(arrays.src) + start * from_bytes,
           static_cast<u8*>(arrays.dst) + start * to_bytes, end - start};
@@ -63,18 +67,23 @@ struct Share {
 }  // namespace
 
 i64 quantize(float src, QuantizeParams how) {
-  return step_of(src, quantizing_grid("Quantize", how));
+  return in_default_environment(
+      [&](float value) { return step_of(value, quantizing_grid("Quantize", how)); }, src);
 }
 
 i64 requantize(i32 src, QuantizeParams how) {
-  return step_of(static_cast<float>(src), requantizing_grid(how));
+  const Grid grid = requantizing_grid(how);
+  return in_default_environment([&](i32 sum) { return step_of(static_cast<float>(sum), grid); },
+                                src);
 }
 
 float dequantize(i64 src, QuantizeParams how) {
-  return static_cast<float>(src - how.zero_point) * how.scale;
+  return in_default_environment([&](i64 steps) { return static_cast<float>(steps) * how.scale; },
+                                src - how.zero_point);
 }
 
 void quantize(const Elementwise& arrays, QuantizeParams how) {
+  const DefaultFloatEnvironment environment;
   const Grid grid = quantizing_grid("Quantize", how);
   const Share share = checked_share("Quantize", arrays, 4, how.type.bytes);
   simd_ops<QuantizeOps>().quantize(static_cast<const float*>(share.from), share.to, share.count,
@@ -82,6 +91,7 @@ void quantize(const Elementwise& arrays, QuantizeParams how) {
 }
 
 void requantize(const Elementwise& arrays, QuantizeParams how) {
+  const DefaultFloatEnvironment environment;
   const Grid grid = requantizing_grid(how);
   const Share share = checked_share("Requantize", arrays, 4, how.type.bytes);
   simd_ops<QuantizeOps>().requantize(static_cast<const i32*>(share.from), share.to, share.count,
@@ -89,12 +99,14 @@ void requantize(const Elementwise& arrays, QuantizeParams how) {
 }
 
 void dequantize(const Elementwise& arrays, QuantizeParams how) {
+  const DefaultFloatEnvironment environment;
   const Share share = checked_share("Dequantize", arrays, how.type.bytes, 4);
   simd_ops<QuantizeOps>().dequantize(share.from, static_cast<float*>(share.to), share.count,
                                      how.scale, how.zero_point, how.type);
 }
 
 void quantize_and_dequantize(const Elementwise& arrays, QuantizeParams how) {
+  const DefaultFloatEnvironment environment;
   constexpr const char* kWhere = "FusedQuantizeDequantize";
   const Grid grid = quantizing_grid(kWhere, how);
   const Share share = checked_share(kWhere, arrays, 4, 4);
@@ -104,6 +116,7 @@ void quantize_and_dequantize(const Elementwise& arrays, QuantizeParams how) {
 
 void quantize_groupwise(const float* src, int K, int C, int X, int G, bool channels_last,
                         const float* scales, const i32* zero_points, void* dst, IntegerType type) {
+  const DefaultFloatEnvironment environment;
   constexpr const char* kWhere = "QuantizeGroupwise";
   check_at_least(kWhere, "K", K, 0);
   check_at_least(kWhere, "C", C, 0);
@@ -111,10 +124,10 @@ void quantize_groupwise(const float* src, int K, int C, int X, int G, bool chann
   check_at_least(kWhere, "G", G, 1);
   if (C % G != 0) fail(kWhere, ": G is ", G, ", but must divide C, which is ", C);
   if (K == 0 || C == 0 || X == 0) return;
-  check_not_null(kWhere, "src", src);
+  check_between(kWhere, "K x C", i64{K} * C, 0, INT64_MAX / X);
+  check_arrays(kWhere, {"src", src, 4}, {"dst", dst, type.bytes}, "K x C x X", i64{K} * C * X);
   check_not_null(kWhere, "scales", scales);
   check_not_null(kWhere, "zero_points", zero_points);
-  check_not_null(kWhere, "dst", dst);
 
   // In either layout the tensor is a series of rows, each made of one run from every group.
   const i64 rows = channels_last ? i64{K} * X : K;
@@ -131,16 +144,17 @@ void quantize_groupwise(const float* src, int K, int C, int X, int G, bool chann
 
   const QuantizeOps& ops = simd_ops<QuantizeOps>();
   Grid grid = checked_grid(kWhere, 1, {1, 0, 8 * type.bytes, type});
-  auto* out = static_cast<u8*>(dst);
-  for (i64 row = 0; row < rows; ++row, src += G * run, out += G * run * type.bytes) {
+  for (i64 row = 0; row < rows; ++row) {
+    const float* in = src + row * G * run;
+    u8* out = static_cast<u8*>(dst) + row * G * run * type.bytes;
     if (run < kLongRun) {
-      ops.quantize_each(src, out, G * run, multipliers.data(), offsets.data(), grid, type.bytes);
+      ops.quantize_each(in, out, G * run, multipliers.data(), offsets.data(), grid, type.bytes);
       continue;
     }
     for (int g = 0; g < G; ++g) {
       grid.multiplier = multipliers[g];
       grid.zero_point = offsets[g];
-      ops.quantize(src + g * run, out + g * run * type.bytes, run, grid, type.bytes);
+      ops.quantize(in + g * run, out + g * run * type.bytes, run, grid, type.bytes);
     }
   }
 }

@@ -1,6 +1,7 @@
 #include "fbgemm/Transpose.h"
 
 #include "base/check.h"
+#include "base/overlap.h"
 #include "kernel/target.h"
 #include "simd/transpose.h"
 
@@ -17,9 +18,13 @@ void transpose(i64 M, i64 N, const void* src, i64 ld_src, void* dst, i64 ld_dst,
   // A single row's stride is never used, and tensor libraries leave any value there.
   if (M > 1) check_at_least(kWhere, "ld_src", ld_src, N);
   if (N > 1) check_at_least(kWhere, "ld_dst", ld_dst, M);
-  if (src == dst && (M > 1 || N > 1)) fail(kWhere, ": dst is src, but they must not overlap");
-  simd_ops<TransposeOps>().of_size(element_bytes)(M, N, src, ld_src * element_bytes, dst,
-                                                  ld_dst * element_bytes);
+  const MatrixBytes from{src, M, N * element_bytes, ld_src * element_bytes};
+  const MatrixBytes to{dst, N, M * element_bytes, ld_dst * element_bytes};
+  if (overlap(from, to) && (M > 1 || N > 1)) {
+    fail(kWhere, ": dst overlaps src, but a transposition can't work in place");
+  }
+  simd_ops<TransposeOps>().of_size(element_bytes)(M, N, src, from.stride_bytes, dst,
+                                                  to.stride_bytes);
 }
 
 }  // namespace briskgemm::detail

@@ -118,8 +118,8 @@ void check_quantization(const char* where, const char* name, Quantization quanti
     fail(where, ": ", name, " has scale ", scale, " and zero point ", zero_point,
          ", but floats take no quantization");
   }
-  if (scale < 0 || !std::isnormal(scale)) {
-    fail(where, ": ", name, ".scale is ", scale, ", but bytes need a positive, normal scale");
+  if (!std::isfinite(scale) || scale <= 0) {
+    fail(where, ": ", name, ".scale is ", scale, ", but bytes need a finite, positive scale");
   }
   const auto [least, most] = range_of(element);
   if (zero_point < least || zero_point > most) {

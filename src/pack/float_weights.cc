@@ -1,11 +1,13 @@
 #include "pack/float_weights.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <limits>
 
 #include "base/check.h"
 #include "kernel/target.h"
+#include "simd/float_environment.h"
 #include "simd/transpose.h"
 
 namespace briskgemm {
@@ -22,24 +24,30 @@ constexpr i64 kTransposedTileRows = 128;
 
 // Consecutive rows of one panel.
 struct Tile {
-  i64 rows, columns;
-  i64 plain, plain_stride;  // In elements.
-  i64 packed_bytes;         // Where it starts.
+  i64 rows;
+  i64 columns;
+  i64 plain;         // Where it starts in the plain matrix, in elements.
+  i64 plain_stride;  // In elements.
+  i64 packed_bytes;  // Where it starts in the packed matrix.
 };
 
 // Goes through the plain matrix roughly in the order of its memory.
 template <class Visit>
 void for_each_tile(const FloatWeights& layout, bool transposed, Visit visit) {
-  const i64 depth = layout.depth, columns = layout.columns, width = layout.panel_columns;
+  const i64 depth = layout.depth;
+  const i64 columns = layout.columns;
+  const i64 width = layout.panel_columns;
   const auto tile_rows = [&](i64 row) {
     return std::min({transposed ? kTransposedTileRows : kTileRows, depth - row,
                      layout.block_depth - row % layout.block_depth});
   };
   const auto visit_at = [&](i64 row, i64 column) {
-    visit(Tile{tile_rows(row), std::min(width, columns - column),
-               transposed ? column * depth + row : row * columns + column,
-               transposed ? depth : columns,
-               float_weight_index(layout, row, column) * bytes_per_weight(layout.format)});
+    visit(Tile{
+        .rows = tile_rows(row),
+        .columns = std::min(width, columns - column),
+        .plain = transposed ? column * depth + row : row * columns + column,
+        .plain_stride = transposed ? depth : columns,
+        .packed_bytes = float_weight_index(layout, row, column) * bytes_per_weight(layout.format)});
   };
   if (depth == 0 || columns == 0) return;
   if (transposed) {
@@ -61,9 +69,11 @@ i64 rows_before_last_block(const FloatWeights& layout) {
 // A caller's own layout may give the last block more rows than the matrix has.
 void zero_spare_rows(const FloatWeights& layout, void* packed) {
   if (layout.depth == 0) return;
-  const i64 size = bytes_per_weight(layout.format), width = layout.panel_columns;
+  const i64 size = bytes_per_weight(layout.format);
+  const i64 width = layout.panel_columns;
   const i64 spare = rows_before_last_block(layout) + layout.last_depth - layout.depth;
-  for (i64 panel = 0; panel < layout.panels && spare > 0; ++panel) {
+  if (spare == 0) return;
+  for (i64 panel = 0; panel < layout.panels; ++panel) {
     const i64 last_row = float_weight_index(layout, layout.depth - 1, panel * width);
     std::memset(static_cast<u8*>(packed) + (last_row + width) * size, 0, spare * width * size);
   }
@@ -81,22 +91,34 @@ void copy_tile(bool transposed, i64 rows, i64 columns, int size, const u8* from,
   }
 }
 
+// Half a step past the format's greatest number.
+float least_rounding_to_infinity(FloatFormat format) {
+  if (format == FloatFormat::kFloat16) return 65520;
+  if (format == FloatFormat::kBfloat16) return 0x1.ffp127F;
+  return std::numeric_limits<float>::infinity();
+}
+
 void check_range(const char* where, const FloatWeights& layout, const float* plain, float alpha) {
-  if (layout.format == FloatFormat::kFloat32) return;
+  if (layout.format == FloatFormat::kFloat32 && std::abs(alpha) <= 1) return;
+  const auto any_reaches = simd_ops<FloatWeightOps>().any_reaches;
+  const float limit = least_rounding_to_infinity(layout.format);
+  const i64 count = i64{layout.depth} * layout.columns;
+  if (!any_reaches(plain, count, alpha, limit)) return;
+
   const bool half = layout.format == FloatFormat::kFloat16;
-  // From half a step past the format's greatest number. Bfloat16 may hold a true infinity.
-  const float least = half ? 65520 : 0x1.ffp127F;
-  const float most =
-      half ? std::numeric_limits<float>::infinity() : std::numeric_limits<float>::max();
-  const auto overflows = [&](i64 first, i64 count) {
-    return simd_ops<FloatWeightOps>().any_between(plain + first, count, alpha, least, most);
-  };
-  if (!overflows(0, i64{layout.depth} * layout.columns)) return;
-  i64 index = 0;
-  while (!overflows(index, 1)) ++index;
-  fail(where, ": weight ", index, " is ", alpha * plain[index], ", which would round to infinity; ",
-       half ? "FP16 holds up to 65504, so use PackedGemmMatrixFP32 or PackedGemmMatrixBF16"
-            : "use PackedGemmMatrixFP32");
+  for (i64 index = 0; index < count; ++index) {
+    float weight = 0;
+    std::memcpy(&weight, plain + index, sizeof weight);
+    // The formats with a float's range keep a weight that is infinite already.
+    if (std::isinf(weight) && !half) continue;
+    if (!any_reaches(&weight, 1, alpha, limit)) continue;
+    const char* advice = "";
+    if (std::isfinite(alpha * weight)) advice = "; use PackedGemmMatrixFP32";
+    if (half)
+      advice = "; FP16 holds up to 65504, so use PackedGemmMatrixFP32 or PackedGemmMatrixBF16";
+    fail(where, ": weight ", index, " is ", double{alpha} * weight,
+         ", which would round to infinity", advice);
+  }
 }
 
 }  // namespace
@@ -130,6 +152,7 @@ i64 float_weight_index(const FloatWeights& layout, i64 row, i64 column) {
 
 void pack_float_weights(const char* where, const FloatWeights& layout, const float* plain,
                         bool transposed, float alpha, void* packed) {
+  const DefaultFloatEnvironment environment;
   check_range(where, layout, plain, alpha);
   const auto fill_panel = simd_ops<FloatWeightOps>().fill_panel;
   const auto transpose = simd_ops<TransposeOps>().dwords;
@@ -150,7 +173,8 @@ void pack_float_weights(const char* where, const FloatWeights& layout, const flo
 
 void pack_converted_weights(const FloatWeights& layout, const void* plain, bool transposed,
                             void* packed) {
-  const int size = bytes_per_weight(layout.format), width = layout.panel_columns;
+  const int size = bytes_per_weight(layout.format);
+  const int width = layout.panel_columns;
   for_each_tile(layout, transposed, [&](const Tile& tile) {
     u8* to = static_cast<u8*>(packed) + tile.packed_bytes;
     if (tile.columns < width) std::memset(to, 0, tile.rows * width * size);

@@ -4,7 +4,8 @@
 #pragma once
 
 #include "base/numbers.h"
-#include "fbgemm/detail/float_matrix.h"
+#include "briskgemm/detail/float_gemm.h"
+#include "briskgemm/detail/float_layout.h"
 
 namespace briskgemm {
 
@@ -34,8 +35,8 @@ void unpack_float_weights(const detail::FloatWeights& layout, const void* packed
                           void* plain);
 
 struct FloatWeightOps {
-  // Whether least <= |alpha * x| <= most for some element x.
-  bool (*any_between)(const float* from, i64 count, float alpha, float least, float most);
+  // Whether |alpha * x| >= limit for some element x. NaN reaches nothing.
+  bool (*any_reaches)(const float* from, i64 count, float alpha, float limit);
 
   // Converts alpha times `columns` floats of each row to a row of a panel, padded with zeros.
   void (*fill_panel)(const detail::FloatWeights& layout, const float* from, i64 from_stride,

@@ -7,30 +7,33 @@ namespace {
 
 using detail::FloatFormat;
 
-bool any_magnitude_between(const float* from, i64 count, float alpha, float least, float most) {
-  // Magnitudes are ordered like their bits, and those under `least` wrap around.
+bool any_magnitude_reaches(const float* from, i64 count, float alpha, float limit) {
+  // Magnitudes are ordered like their bits, and those under `limit` wrap around.
   u32 nearest = UINT32_MAX;
   for (i64 i = 0; i < count; ++i) {
     const u32 magnitude = as<u32>(alpha * load<float>(from + i)) & INT32_MAX;
-    nearest = lesser(nearest, magnitude - as<u32>(least));
+    nearest = lesser(nearest, magnitude - as<u32>(limit));
   }
-  return nearest <= as<u32>(most) - as<u32>(least);
+  return nearest <= as<u32>(__builtin_inff()) - as<u32>(limit);
 }
 
 template <class Round>
 void convert_rows(const float* from, i64 from_stride, i64 rows, i64 columns, i64 panel_columns,
                   float alpha, u8* to, Round round) {
   for (i64 i = 0; i < rows; ++i, from += from_stride) {
-    for (i64 j = 0; j < panel_columns; j += kLanes, to += sizeof round(Floats{})) {
+    for (i64 j = 0; j < panel_columns; j += kLanes) {
+      const i64 left = columns - j;
       Floats value{};
-      if (j + kLanes <= columns) {
+      if (left >= kLanes) {
         value = load<Floats>(from + j) * alpha;
-      } else if (const i64 left = columns - j; left > 0 && left < kLanes) {
+      } else if (left > 0) {
         // Padding is +0 whatever alpha is.
         value = load_first<Floats>(from + j, left * 4) * alpha;
         value = lane_numbers() < static_cast<i32>(left) ? value : Floats{};
       }
-      store(to, round(value));
+      const auto rounded = round(value);
+      store(to, rounded);
+      to += sizeof rounded;
     }
   }
 }
@@ -53,6 +56,6 @@ void convert_to_panel(const detail::FloatWeights& layout, const float* from, i64
 
 }  // namespace
 
-const FloatWeightOps FloatWeightOps::BRISKGEMM_SIMD = {any_magnitude_between, convert_to_panel};
+const FloatWeightOps FloatWeightOps::BRISKGEMM_SIMD = {any_magnitude_reaches, convert_to_panel};
 
 }  // namespace briskgemm

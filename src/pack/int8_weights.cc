@@ -1,9 +1,11 @@
 #include "pack/int8_weights.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "base/check.h"
+#include "base/checksum.h"
 #include "kernel/target.h"
 #include "pack/bytes.h"
 #include "simd/transpose.h"
@@ -22,47 +24,72 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "stored weights are little-endian");
 
+constexpr const char* kStored = "stored weights";
 constexpr std::array<char, 8> kMagic = {'B', 'R', 'I', 'S', 'K', 'I', '8', '\n'};
-constexpr u32 kFormatVersion = 1;
+// Version 2 adds the checksum of the body, which is all that follows the header.
+constexpr u32 kUnsealedVersion = 1;
+constexpr u32 kSealedVersion = 2;
 
 struct Header {
   std::array<char, 8> magic = kMagic;
-  u32 version = kFormatVersion;
+  u32 version = kUnsealedVersion;
   Int8Shape shape{};
   SafeActivations safe{};
-  std::array<u8, 32> zeros{};
-  u32 checksum = 0;
+  std::array<u8, 4> padding{};
+  u64 body_checksum = 0;
+  std::array<u8, 20> reserved{};
+  u32 header_checksum = 0;
 };
 static_assert(sizeof(Header) == 64 && std::has_unique_object_representations_v<Header>);
 
-// FNV-1a over all that comes before the checksum.
-u32 checksum(const Header& header) {
+// FNV-1a over all that comes before it.
+u32 header_checksum(const Header& header) {
   const auto bytes = std::bit_cast<std::array<u8, sizeof header>>(header);
   u32 hash = 0x811c9dc5;
-  for (std::size_t i = 0; i < offsetof(Header, checksum); ++i)
+  for (std::size_t i = 0; i < offsetof(Header, header_checksum); ++i) {
     hash = (hash ^ bytes[i]) * 0x01000193;
+  }
   return hash;
+}
+
+u64 body_checksum(const Header& header, const void* packed) {
+  const i64 bytes = packed_bytes(header.shape) - i64{sizeof header};
+  return bytes == 0 ? 0 : checksum(static_cast<const u8*>(packed) + sizeof header, bytes);
+}
+
+Header read_header(const void* packed) {
+  Header header;
+  std::memcpy(&header, packed, sizeof header);
+  return header;
+}
+
+void write_header(Header header, void* packed) {
+  header.header_checksum = header_checksum(header);
+  std::memcpy(packed, &header, sizeof header);
 }
 
 bool is_empty(const Int8Shape& shape) { return shape.depth == 0 || shape.columns == 0; }
 
 // A source column is contiguous, so its steps are the dwords of a transposition.
 void pack_transposed(const Int8Shape& shape, const u8* from, i64 ld, i64 columns, u8* panel) {
-  const i64 steps = shape.depth / kStepDepth, tail = shape.depth % kStepDepth;
+  const i64 steps = shape.depth / kStepDepth;
+  const i64 tail = shape.depth % kStepDepth;
   if (columns < kPanelColumns) std::memset(panel, 0, panel_bytes(shape));
   simd_ops<TransposeOps>().dwords(columns, steps, from, ld, panel, kPanelStepBytes);
   if (tail == 0) return;
   u8* last_step = panel + steps * kPanelStepBytes;
   std::memset(last_step, 0, kPanelStepBytes);
   for (i64 j = 0; j < columns; ++j) {
-    for (i64 k = 0; k < tail; ++k)
+    for (i64 k = 0; k < tail; ++k) {
       last_step[j * kStepDepth + k] = from[j * ld + steps * kStepDepth + k];
+    }
   }
 }
 
 void pack_plain(const Int8Shape& shape, const u8* from, i64 ld, i64 columns, u8* panels) {
   const ByteOps& ops = simd_ops<ByteOps>();
-  const i64 whole = columns / kPanelColumns, rest = columns % kPanelColumns;
+  const i64 whole = columns / kPanelColumns;
+  const i64 rest = columns % kPanelColumns;
   const i64 pitch = panel_bytes(shape);
   for (i64 k = 0; k < shape.depth; k += kStepDepth) {
     const i64 rows = std::min<i64>(kStepDepth, shape.depth - k);
@@ -77,7 +104,9 @@ void pack_plain(const Int8Shape& shape, const u8* from, i64 ld, i64 columns, u8*
     };
     interleave(0, whole, kPanelColumns);
     if (rest != 0) interleave(whole, 1, rest);
-    for (i64 j = 0; rows < kStepDepth && j < columns; ++j) {
+    if (rows == kStepDepth) continue;
+    // The last step repeated its last row where the matrix ends, and those places must be zero.
+    for (i64 j = 0; j < columns; ++j) {
       u8* lane = step + j / kPanelColumns * pitch + j % kPanelColumns * kStepDepth;
       std::fill(lane + rows, lane + kStepDepth, 0);
     }
@@ -96,8 +125,10 @@ Int8Weights pack_weights(const Int8Shape& shape, const i8* from, Int8Layout layo
   const auto* source = reinterpret_cast<const u8*>(from);
   u8* const panels = static_cast<u8*>(to) + sizeof(Header);
   u8* panel = panels;
+  // For runs of 1, 2, 4 and 8 steps: the greatest sum of positive, and of negative, weights.
   i32 lane_sums[4][2] = {};
-  for (i64 group = 0; group < shape.groups && !is_empty(shape); ++group) {
+  const i64 groups_with_weights = is_empty(shape) ? 0 : shape.groups;
+  for (i64 group = 0; group < groups_with_weights; ++group) {
     for (i64 j = 0; j < shape.columns; j += strip) {
       const i64 columns = std::min(strip, shape.columns - j);
       if (layout.transposed) {
@@ -106,8 +137,9 @@ Int8Weights pack_weights(const Int8Shape& shape, const i8* from, Int8Layout layo
       } else {
         pack_plain(shape, source + group * shape.depth * layout.ld + j, layout.ld, columns, panel);
       }
-      for (i64 done = 0; done < columns; done += kPanelColumns, panel += panel_bytes(shape)) {
+      for (i64 done = 0; done < columns; done += kPanelColumns) {
         simd_ops<ByteOps>().bound_lanes(panel, ceil_div(shape.depth, kStepDepth), lane_sums);
+        panel += panel_bytes(shape);
       }
     }
   }
@@ -119,44 +151,56 @@ Int8Weights pack_weights(const Int8Shape& shape, const i8* from, Int8Layout layo
     header.safe[level] = std::min(
         {255, 32767 / std::max(1, lane_sums[level][0]), 32768 / std::max(1, lane_sums[level][1])});
   }
-  header.checksum = checksum(header);
-  std::memcpy(to, &header, sizeof header);
+  write_header(header, to);
   return {reinterpret_cast<const i8*>(panels), shape, header.safe};
 }
 
+void seal_weights(void* packed) {
+  Header header = read_header(packed);
+  header.version = kSealedVersion;
+  header.body_checksum = body_checksum(header, packed);
+  write_header(header, packed);
+}
+
 Int8Weights adopt_weights(const Int8Shape& shape, const void* packed, i64 bytes) {
-  constexpr const char* kWhere = "stored weights";
-  Header header;
-  if (bytes < i64{sizeof header}) {
-    fail(kWhere, " are truncated: ", bytes, " bytes cannot hold a header");
+  if (bytes < i64{sizeof(Header)}) {
+    fail(kStored, " are truncated: ", bytes, " bytes cannot hold a header");
   }
-  check_not_null(kWhere, "the data", packed);
-  std::memcpy(&header, packed, sizeof header);
-  if (header.magic != kMagic) fail(kWhere, " were not packed by BriskGEMM: the magic is wrong");
-  if (header.version != kFormatVersion) {
-    fail(kWhere, " have format version ", header.version, ", but this release reads only version ",
-         kFormatVersion);
+  check_not_null(kStored, "the data", packed);
+  const Header header = read_header(packed);
+  if (header.magic != kMagic) fail(kStored, " were not packed by BriskGEMM: the magic is wrong");
+  if (header.version != kUnsealedVersion && header.version != kSealedVersion) {
+    fail(kStored, " have format version ", header.version, ", but this release reads only up to ",
+         kSealedVersion);
   }
-  if (header.checksum != checksum(header))
-    fail(kWhere, " are damaged: the header's checksum is wrong");
+  if (header.header_checksum != header_checksum(header)) {
+    fail(kStored, " are damaged: the header's checksum is wrong");
+  }
   const Int8Shape& found = header.shape;
-  if (found.depth != shape.depth || found.columns != shape.columns ||
-      found.groups != shape.groups) {
-    fail(kWhere, " have the wrong shape: ", found.groups, " groups of ", found.depth, " x ",
+  if (!same_shape(found, shape)) {
+    fail(kStored, " have the wrong shape: ", found.groups, " groups of ", found.depth, " x ",
          found.columns, ", not ", shape.groups, " groups of ", shape.depth, " x ", shape.columns);
   }
   if (bytes < packed_bytes(shape)) {
-    fail(kWhere, " are truncated: ", bytes, " bytes of ", packed_bytes(shape));
+    fail(kStored, " are truncated: ", bytes, " bytes of ", packed_bytes(shape));
   }
   return {static_cast<const i8*>(packed) + sizeof header, shape, header.safe};
 }
 
+void verify_weights(const void* packed) {
+  const Header header = read_header(packed);
+  if (header.version == kSealedVersion && header.body_checksum != body_checksum(header, packed)) {
+    fail(kStored, " are damaged: the checksum of the weights is wrong");
+  }
+}
+
 void unpack_weights(const Int8Weights& weights, i8* to, Int8Layout layout) {
   const Int8Shape& shape = weights.shape;
+  if (is_empty(shape)) return;
   const i64 k_stride = layout.transposed ? 1 : layout.ld;
   const i64 j_stride = layout.transposed ? layout.ld : 1;
   const i64 group_stride = (layout.transposed ? shape.columns : shape.depth) * layout.ld;
-  for (i64 panel = 0; !is_empty(shape) && panel < shape.groups * group_panels(shape); ++panel) {
+  for (i64 panel = 0; panel < shape.groups * group_panels(shape); ++panel) {
     const i64 first = panel % group_panels(shape) * kPanelColumns;
     const i64 columns = std::min<i64>(kPanelColumns, shape.columns - first);
     i8* out = to + panel / group_panels(shape) * group_stride + first * j_stride;

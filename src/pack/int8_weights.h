@@ -10,6 +10,10 @@ using detail::Int8Layout;
 using detail::Int8Shape;
 using detail::Int8Weights;
 
+inline bool same_shape(const Int8Shape& a, const Int8Shape& b) {
+  return a.depth == b.depth && a.columns == b.columns && a.groups == b.groups;
+}
+
 inline i64 panel_bytes(const Int8Shape& shape) {
   return ceil_div(shape.depth, kStepDepth) * kPanelStepBytes;
 }

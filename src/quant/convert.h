@@ -4,7 +4,8 @@
 
 namespace briskgemm {
 
-// The loops of fbgemm/FbgemmConvert.h. `clip` limits magnitudes to the greatest finite half.
+// Converts arrays to and from the 16-bit formats. `clip` limits magnitudes to the greatest finite
+// half.
 struct ConvertOps {
   void (*to_half)(const float* from, u16* to, i64 count, bool clip);
   void (*from_half)(const u16* from, float* to, i64 count);

@@ -22,7 +22,8 @@ class Extremes {
     *this = at(0) | at(count - kStep);
     i64 i = to_boundary(from);
     // A long array comes from memory, which serves several streams faster than one.
-    if (constexpr i64 kLong = 1 << 18; count > kLong) {
+    constexpr i64 kLong = 1 << 18;
+    if (count > kLong) {
       const i64 part = (count - i) / (4 * kStep) * kStep;
       for (const i64 end = i + part; i < end; i += kStep) {
         *this = *this | ((at(i) | at(i + part)) | (at(i + 2 * part) | at(i + 3 * part)));

@@ -32,8 +32,12 @@ void dequantize_type(const void* from, float* to, i64 count, float scale, i32 ze
       return difference<kFits>(widen<T>(value), zero_point) * scale;
     });
   };
-  constexpr i32 kMost = sizeof(T) < 4 ? 1 << 30 : 0;
-  zero_point >= -kMost&& zero_point <= kMost ? run(std::true_type{}) : run(std::false_type{});
+  constexpr i32 kLargestSafeZeroPoint = sizeof(T) < 4 ? 1 << 30 : 0;
+  if (zero_point >= -kLargestSafeZeroPoint && zero_point <= kLargestSafeZeroPoint) {
+    run(std::true_type{});
+  } else {
+    run(std::false_type{});
+  }
 }
 
 void dequantize_array(const void* from, float* to, i64 count, float scale, i32 zero_point,
@@ -50,6 +54,10 @@ void round_trip_array(const float* from, float* to, i64 count, const Grid& grid,
       return difference<sizeof(Real) == 4>(quantizer(value), zero_point) * scale;
     });
   });
+}
+
+void divide_array(const float* from, u8* to, i64 count, const Grid& grid, float scale) {
+  round_to_bytes(from, to, count, grid, [=](Floats value) { return value / scale; });
 }
 
 void quantize_elements(const float* from, void* to, i64 count, const float* multipliers,
@@ -69,7 +77,8 @@ void quantize_elements(const float* from, void* to, i64 count, const float* mult
 
 void find_min_max(const float* from, i64 count, float* min, float* max) {
   const Extremes extremes(from, count);
-  const i32 top = extremes.most_positive(), bottom = extremes.most_negative();
+  const i32 top = extremes.most_positive();
+  const i32 bottom = extremes.most_negative();
   const i32 innermost = extremes.innermost();
   const auto least = as<float>(bottom < 0 ? bottom : innermost);
   const auto most = as<float>(top >= 0 ? top : innermost);
@@ -80,8 +89,14 @@ void find_min_max(const float* from, i64 count, float* min, float* max) {
 
 }  // namespace
 
-const QuantizeOps QuantizeOps::BRISKGEMM_SIMD = {quantize_array<float>, quantize_array<i32>,
-                                                 dequantize_array,      round_trip_array,
-                                                 quantize_elements,     find_min_max};
+const QuantizeOps QuantizeOps::BRISKGEMM_SIMD = {
+    .quantize = quantize_array<float>,
+    .requantize = quantize_array<i32>,
+    .dequantize = dequantize_array,
+    .round_trip = round_trip_array,
+    .divide_to_bytes = divide_array,
+    .quantize_each = quantize_elements,
+    .min_max = find_min_max,
+};
 
 }  // namespace briskgemm

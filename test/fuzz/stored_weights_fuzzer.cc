@@ -5,6 +5,7 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "base/checksum.h"
 #include "briskgemm/stored_weights.h"
 #include "briskgemm/target.h"
 #include "support/int8_trial.h"
@@ -14,13 +15,36 @@ namespace {
 
 // Offsets into the header; see docs/stored-weights.md.
 constexpr std::size_t kShapeAt = 12;
+constexpr std::size_t kVersionAt = 8;
+constexpr std::size_t kBodyChecksumAt = 32;
 constexpr std::size_t kChecksumAt = 60;
+constexpr std::size_t kHeaderBytes = 64;
+
+// Gives all whole lines after the header their right checksum.
+void sign_body(const GuardedBuffer<u8>& bytes) {
+  const i64 body_bytes = static_cast<i64>(bytes.size() / 64 * 64 - kHeaderBytes);
+  const u64 hash = body_bytes == 0 ? 0 : checksum(&bytes[kHeaderBytes], body_bytes);
+  std::memcpy(&bytes[kBodyChecksumAt], &hash, sizeof hash);
+}
 
 // Without this, next to no changed header would get past the checksum.
 void sign(u8* header) {
   u32 hash = 0x811c9dc5;
   for (std::size_t i = 0; i < kChecksumAt; ++i) hash = (hash ^ header[i]) * 0x01000193;
   std::memcpy(header + kChecksumAt, &hash, sizeof hash);
+}
+
+// Bytes of version 2 that were accepted must be refused once one of them changes.
+void check_damage_is_found(const GuardedBuffer<u8>& bytes, int depth, int columns, int groups) {
+  std::vector<u8> damaged = bytes.to_vector();
+  const i64 used = i64{groups} * fbgemm::PackBMatrix<i8>::packedBufferSize(depth, columns);
+  damaged[damaged.back() * u64{0x9E3779B1} % used] ^= 1 << damaged.size() % 8;
+  try {
+    adopt_packed_b(damaged.data(), damaged.size(), depth * groups, columns, groups);
+  } catch (const std::invalid_argument&) {
+    return;
+  }
+  std::abort();
 }
 
 void use(const GuardedBuffer<u8>& bytes, int depth, int columns, int groups) {
@@ -34,6 +58,7 @@ void use(const GuardedBuffer<u8>& bytes, int depth, int columns, int groups) {
     return;  // The groups don't divide the rows.
   }
   if (i64{columns} * groups > 10000 || i64{depth} * groups > 10000) return;  // Empty, but vast.
+  if (bytes[kVersionAt] == 2) check_damage_is_found(bytes, depth, columns, groups);
 
   const GuardedBuffer<i8> plain(i64{groups} * depth * columns);
   adopted->unpack(plain.data());
@@ -57,8 +82,9 @@ void use(const GuardedBuffer<u8>& bytes, int depth, int columns, int groups) {
 void fuzz(const std::vector<u8>& input) {
   const GuardedBuffer<u8> bytes(input);
   std::array<int, 3> shape = {1, 1, 1};
-  if (input.size() >= kChecksumAt + 4) {
+  if (input.size() >= kHeaderBytes) {
     std::memcpy(shape.data(), input.data() + kShapeAt, sizeof shape);
+    if (input.size() % 4 < 2) sign_body(bytes);
     if (input.size() % 4 != 3) sign(bytes.data());
   }
   bytes.make_read_only();

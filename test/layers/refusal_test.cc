@@ -67,7 +67,7 @@ TEST(LayerRefusal, LinearOptions) {
   EXPECT_TRUE(refuses_option(&O::weight_type, WeightType{9}, {"weight_type is 9"}));
   EXPECT_TRUE(refuses_option(&O::activation, Activation::clamp(2, 1), {"activation.min is 2"}));
   EXPECT_TRUE(refuses_option(&O::activation, Activation::clamp(0, std::nanf("")), {"max is nan"}));
-  for (const float scale : {0.0F, -1.0F, 1e-40F, kInfinity, std::nanf("")}) {
+  for (const float scale : {0.0F, -1.0F, kInfinity, std::nanf("")}) {
     EXPECT_TRUE(refuses_option(&O::input, {scale, 0}, {"input.scale"}));
     EXPECT_TRUE(refuses_option(&O::output, {scale, 0}, {"output.scale"}));
     EXPECT_TRUE(refuses_option(&O::residual, {scale, 1}, {"residual.scale"}));

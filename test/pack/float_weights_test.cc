@@ -163,10 +163,20 @@ TEST_P(PackingFloats, ARefusedWeightChangesNothing) {
   EXPECT_EQ(PackedGemmMatrixFP32(kPlain, 1, 1, 1, &kInfinity)(0, 0), kInfinity);
 }
 
+TEST_P(PackingFloats, AlphaMayNotMakeAFiniteWeightInfinite) {
+  const float source[] = {kInfinity, 1, -3e38F};
+  EXPECT_TRUE(
+      refuses([&] { PackedGemmMatrixFP32(kPlain, 1, 3, 2, source); }, {"weight 2", "-6e+38"}));
+  EXPECT_TRUE(refuses([&] { PackedGemmMatrixBF16(kPlain, 1, 3, -2, source); }, {"weight 2"}));
+  EXPECT_EQ(PackedGemmMatrixFP32(kPlain, 1, 2, 2, source)(0, 0), kInfinity);
+}
+
 TEST(FloatWeights, OwnedStorageStartsAsZeros) {
   const PackedGemmMatrixFP16 b(5, 20, 4, 1, 16, 2, 2, 300);
   EXPECT_TRUE(b.packed());
   EXPECT_EQ(b.matSize(), 300);
+  EXPECT_EQ(b.size(), 150U);
+  EXPECT_EQ(b.data(), b.pmat());
   EXPECT_TRUE(same_bytes(b.pmat(), std::vector<fbgemm::float16>(300)));
 }
 
@@ -186,6 +196,8 @@ TEST(FloatWeights, IndexesPastFourGibibytes) {
   const PackedGemmMatrixFP16 b(kSide, kSide, 512, 512, 32, kSide / 512, kSide / 32, storage.size(),
                                2, storage.data());
   EXPECT_EQ(&b(kSide - 1, kSide - 1), storage.end() - 1);
+  EXPECT_EQ(b.element_count(), storage.size());
+  EXPECT_TRUE(refuses([&] { b.matSize(); }, {"4294967296", "element_count"}));
 }
 
 TEST(FloatWeights, RefusesBadArguments) {
@@ -212,7 +224,8 @@ TEST(FloatWeights, RefusesBadArguments) {
   EXPECT_TRUE(refuses([&] { b(2, 0); }, {"r is 2"}));
   EXPECT_TRUE(refuses([&] { b(0, -1); }, {"c is -1"}));
   EXPECT_TRUE(refuses([&] { b.unpack(nullptr, kPlain); }, {"origin_buf is null"}));
-  EXPECT_TRUE(refuses([&] { b.unpack(b.pmat(), kPlain); }, {"origin_buf is pmat"}));
+  EXPECT_TRUE(refuses([&] { b.unpack(b.pmat(), kPlain); }, {"overlaps pmat"}));
+  EXPECT_TRUE(refuses([&] { b.unpack(b.pmat() + 1, kPlain); }, {"overlaps pmat"}));
   EXPECT_TRUE(refuses([&] { b.unpackFromSrc(kPlain, nullptr); }, {"src_mat is null"}));
   EXPECT_TRUE(b.packed());
   b.unpackFromSrc(kPlain, b.pmat());

@@ -8,6 +8,7 @@
 #include "support/each_target.h"
 #include "support/int8_trial.h"
 #include "support/refusal.h"
+#include "support/threads.h"
 
 namespace briskgemm::test {
 namespace {
@@ -99,24 +100,38 @@ TEST_P(Int8Weights, AreAdoptedReadOnlyAtAnyAlignment) {
   }
 }
 
-// The weights in data/int8_weights_v1.bin. Files like it must open for as long as the library
+// The weights in data/int8_weights_v*.bin. Files like them must open for as long as the library
 // lives.
 const GemmCase kSample = {
     .n = 19, .k = 11, .groups = 2, .stage = {.kind = Stage::kMemCopy}, .b = [](int k, int j) {
       return (37 * k + 11 * j) % 199 - 99;
     }};
 
-std::vector<i8> read_sample() {
-  std::ifstream file(BRISKGEMM_TEST_DATA "/int8_weights_v1.bin", std::ios::binary);
+std::vector<i8> read_sample(int version = 2) {
+  std::ifstream file(BRISKGEMM_TEST_DATA "/int8_weights_v" + std::to_string(version) + ".bin",
+                     std::ios::binary);
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
-TEST_P(Int8Weights, TheVersion1SampleOpensAndIsWhatPackingWrites) {
-  const GuardedBuffer sample(read_sample());
-  sample.make_read_only();
+TEST_P(Int8Weights, TheSamplesOpenAndTheLastIsWhatPackingWrites) {
   const auto t = int8_trial(kSample);
-  EXPECT_TRUE(multiplies_right(*t, adopt_packed_b(sample.data(), sample.size(), 22, 19, 2)));
-  EXPECT_EQ(stored_bytes(*t), sample.to_vector());
+  for (const int version : {1, 2}) {
+    const GuardedBuffer sample(read_sample(version));
+    sample.make_read_only();
+    EXPECT_TRUE(multiplies_right(*t, adopt_packed_b(sample.data(), sample.size(), 22, 19, 2)));
+    EXPECT_EQ(t->packed_b->getBuf(), sample.data());
+  }
+  EXPECT_EQ(stored_bytes(*t), read_sample());
+}
+
+TEST(StoredWeights, OwnStorageIsSealedForWhicheverThreadAsksFirst) {
+  const auto t = int8_trial(kSample);
+  const PackB packed(kPlain, 22, 19, t->b.data(), t->ldb, nullptr, 2);
+  const std::vector<i8> sample = read_sample();
+  run_at_once(4, [&](int /*thread_id*/) {
+    const fbgemm::PackMatrix<PackB, i8>& base = packed;
+    EXPECT_TRUE(std::equal(sample.begin(), sample.end(), base.getBuf()));
+  });
 }
 
 std::function<void()> adopting(std::vector<i8> bytes, int rows = 22, int columns = 19,
@@ -137,13 +152,54 @@ TEST(StoredWeights, AreRefusedWhenTruncated) {
 
 TEST(StoredWeights, AreRefusedWhenAnyBitOfTheHeaderIsWrong) {
   constexpr int kHeaderBytes = 64;
-  for (int bit = 0; bit < 8 * kHeaderBytes; ++bit) {
-    std::vector<i8> bytes = read_sample();
-    bytes.at(bit / 8) = static_cast<i8>(bytes.at(bit / 8) ^ (1 << bit % 8));
-    const char* cause = bit < 64 ? "not packed by BriskGEMM" : bit < 96 ? "version" : "damaged";
-    ASSERT_TRUE(refuses(adopting(bytes), {cause})) << bit;
-    ASSERT_TRUE(refuses([&] { PackB(kPlain, 22, 19, nullptr, 19, bytes.data(), 2); }, {cause}));
+  for (const int version : {1, 2}) {
+    for (int bit = 0; bit < 8 * kHeaderBytes; ++bit) {
+      std::vector<i8> bytes = read_sample(version);
+      bytes.at(bit / 8) = static_cast<i8>(bytes.at(bit / 8) ^ (1 << bit % 8));
+      const char* cause = bit < 64 ? "not packed by BriskGEMM" : bit < 96 ? "version" : "damaged";
+      ASSERT_TRUE(refuses(adopting(bytes), {cause})) << bit;
+      ASSERT_TRUE(refuses([&] { PackB(kPlain, 22, 19, nullptr, 19, bytes.data(), 2); }, {cause}));
+    }
   }
+}
+
+TEST(StoredWeights, AreRefusedWhenAnyBitAfterTheHeaderIsWrong) {
+  const std::vector<i8> sample = read_sample();
+  for (std::size_t bit = 8 * 64; bit < 8 * sample.size(); ++bit) {
+    std::vector<i8> bytes = sample;
+    bytes[bit / 8] = static_cast<i8>(bytes[bit / 8] ^ (1 << bit % 8));
+    ASSERT_TRUE(
+        refuses([&] { adopt_packed_b(bytes.data(), bytes.size(), 22, 19, 2); }, {"damaged"}))
+        << bit;
+  }
+}
+
+TEST(StoredWeights, AdoptionThroughANullSourceReadsOnlyTheHeader) {
+  const std::vector<i8> sample = read_sample();
+  const GuardedBuffer header(std::vector<i8>(sample.begin(), sample.begin() + 64));
+  EXPECT_EQ(PackB(kPlain, 22, 19, nullptr, 19, header.data(), 2).getBuf(), header.data());
+}
+
+TEST(StoredWeights, MayNotOverlapThePlainMatrix) {
+  std::vector<i8> bytes(1000, 1);
+  EXPECT_TRUE(refuses([&] { PackB(kPlain, 4, 4, &bytes[127], 4, bytes.data()); }, {"overlaps"}));
+  const PackB packed(kPlain, 4, 4, &bytes[128], 4, bytes.data());
+  EXPECT_TRUE(refuses([&] { packed.unpack(&bytes[127]); }, {"overlaps"}));
+}
+
+TEST(PackMatrix, ComparesShapesAndWeights) {
+  std::vector<i8> weights = Random().values<i8>(18 * 18);
+  const PackB original(kPlain, 18, 17, weights.data(), 18);
+  std::vector<i8> turned(17 * 18);
+  fbgemm::transpose_simd(18, 17, weights.data(), 18, turned.data(), 18);
+  EXPECT_TRUE(original.equals(PackB(kTransposed, 18, 17, turned.data(), 18)));
+  EXPECT_FALSE(original.metaEquals(PackB(kPlain, 17, 17, weights.data(), 18)));
+  EXPECT_FALSE(original.metaEquals(PackB(kPlain, 18, 18, weights.data(), 18)));
+  EXPECT_FALSE(original.equals(PackB(kPlain, 18, 17, weights.data(), 18, nullptr, 2)));
+  weights[17 * 18 + 16] ^= 1;
+  const PackB changed(kPlain, 18, 17, weights.data(), 18);
+  EXPECT_TRUE(original.metaEquals(changed));
+  EXPECT_FALSE(original.equals(changed));
 }
 
 TEST(StoredWeights, AreRefusedForAnotherShape) {

@@ -43,6 +43,13 @@ TEST(ChooseParams, KeepsTheScaleUsable) {
   EXPECT_EQ(ChooseQuantizationParams(-FLT_MAX, FLT_MAX, 0, 255).scale, FLT_MAX / 127.5F);
 }
 
+TEST(ChooseParams, TakesTheBoundsOfAnObserverThatSawNothing) {
+  expect_params(ChooseQuantizationParams(kInfinity, -kInfinity, 0, 255), 0.1F, 0);
+  expect_params(ChooseQuantizationParams(kInfinity, -kInfinity, 0, 255, true, true), 0.125F, 0);
+  EXPECT_TRUE(refuses([] { ChooseQuantizationParams(kInfinity, 0, 0, 255); }, {"min is inf"}));
+  EXPECT_TRUE(refuses([] { ChooseQuantizationParams(-kInfinity, kInfinity, 0, 255); }, {"-inf"}));
+}
+
 TEST(ChooseParams, SetsThePrecision) {
   EXPECT_EQ(ChooseQuantizationParams(-1, 1, 0, 255).precision, 8);
   EXPECT_EQ(ChooseQuantizationParams(-1, 1, 0, 127).precision, 7);

@@ -90,6 +90,36 @@ TEST(Transpose, DoesNothingWhenEmpty) {
   EXPECT_NO_THROW(transpose_simd<float>(5, 0, nullptr, 0, nullptr, 5));
 }
 
+// Two blocks of one 12 x 12 matrix, at random places.
+TEST(Transpose, RefusesExactlyTheMatricesThatShareAnElement) {
+  constexpr int kSide = 12;
+  Random random;
+  for (int round = 0; round < 2000; ++round) {
+    const int rows = random.between(2, 6);
+    const int columns = random.between(1, 6);
+    const int from = random.between(0, 6) * kSide + random.between(0, 6);
+    const int to = random.between(0, 6) * kSide + random.between(0, 6);
+    std::vector<float> matrix = random.values<float>(kSide * kSide, 0, 1);
+    const std::vector<float> before = matrix;
+    std::vector<float> expected = matrix;
+    bool shared = false;
+    for (int i = 0; i < rows; ++i) {
+      for (int j = 0; j < columns; ++j) {
+        const int at = to + j * kSide + i;
+        expected[at] = before[from + i * kSide + j];
+        const int row = at / kSide - from / kSide;
+        const int column = at % kSide - from % kSide;
+        shared = shared || (row >= 0 && row < rows && column >= 0 && column < columns);
+      }
+    }
+    const auto call = [&] {
+      transpose_simd(rows, columns, &matrix[from], kSide, &matrix[to], kSide);
+    };
+    ASSERT_EQ(static_cast<bool>(refuses(call, {"overlaps"})), shared) << round;
+    ASSERT_EQ(matrix, shared ? before : expected) << round;
+  }
+}
+
 TEST(Transpose, RefusesBadArguments) {
   float a[6] = {}, b[6] = {};
   EXPECT_TRUE(refuses([&] { transpose_simd(-2, 3, a, 3, b, 2); }, {"M", "-2"}));

@@ -34,13 +34,21 @@ struct Int8Layout {
 
 std::int64_t packed_bytes(const Int8Shape& shape);
 
-/// Fills packed_bytes(shape) bytes at `to`, of any alignment.
+/// Fills packed_bytes(shape) bytes at `to`, of any alignment, in version 1 of the format.
 Int8Weights pack_weights(const Int8Shape& shape, const std::int8_t* from, Int8Layout layout,
                          void* to);
+
+/// Turns what pack_weights() wrote into version 2, whose header has a checksum of the rest. Only
+/// the header changes, so products may run meanwhile.
+void seal_weights(void* packed);
 
 /// Views what pack_weights() wrote, reading only its header. Throws std::invalid_argument for
 /// anything else, for another shape, and if `bytes` is too few.
 Int8Weights adopt_weights(const Int8Shape& shape, const void* packed, std::int64_t bytes);
+
+/// Throws std::invalid_argument if bytes that adopt_weights() has accepted fail their checksum.
+/// Version 1 has none.
+void verify_weights(const void* packed);
 
 void unpack_weights(const Int8Weights& weights, std::int8_t* to, Int8Layout layout);
 

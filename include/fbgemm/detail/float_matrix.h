@@ -2,16 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "briskgemm/detail/buffer.h"
 #include "briskgemm/detail/float_gemm.h"
+#include "briskgemm/detail/float_layout.h"
 
 namespace briskgemm::detail {
-
-/// brow, unless the caller gives another.
-inline constexpr int kFloatBlockDepth = 512;
-/// bcol, unless the caller gives another.
-inline constexpr int kFloatPanelColumns = 32;
 
 class FloatMatrix {
  public:
@@ -28,6 +25,11 @@ class FloatMatrix {
   /// Borrows storage that holds packed weights.
   FloatMatrix(FloatFormat format, const Geometry& geometry, int kernel_ncol_blocks, void* pmat);
 
+  /// `other` is left without elements, and refuses every use until it is assigned to.
+  FloatMatrix(FloatMatrix&& other) noexcept { *this = std::move(other); }
+  FloatMatrix& operator=(FloatMatrix&& other) noexcept;
+  ~FloatMatrix() = default;
+
   /// Converts alpha * smat.
   void pack(bool transposed, float alpha, const float* smat);
   /// `smat` holds elements of the stored format.
@@ -43,7 +45,7 @@ class FloatMatrix {
 
   /// Refuses unless packed().
   const FloatWeights& packed_weights(const char* where) const {
-    if (!packed_) refuse_unpacked(where);
+    if (!packed()) refuse_use(where);
     return weights_;
   }
 
@@ -51,16 +53,20 @@ class FloatMatrix {
   void* data() const { return const_cast<void*>(weights_.data); }
   int blocks() const;
   std::int64_t size() const { return size_; }
-  bool packed() const { return packed_; }
+  /// Refuses a size that an int can't hold.
+  int size_as_int() const;
+  bool packed() const { return state_ == State::kPacked; }
 
  private:
-  [[noreturn]] static void refuse_unpacked(const char* where);
+  enum class State : std::uint8_t { kPacked, kUnpacked, kMovedFrom };
+
+  [[noreturn]] void refuse_use(const char* where) const;
   void allocate(std::int64_t zero_from_byte);
 
-  FloatWeights weights_;
-  std::int64_t size_;
+  FloatWeights weights_{};
+  std::int64_t size_ = 0;
   Buffer storage_;
-  bool packed_ = true;
+  State state_ = State::kPacked;
 };
 
 }  // namespace briskgemm::detail

@@ -1,0 +1,124 @@
+// The utilities and the packers give the same bits whatever rounding or flushing the caller has
+// set.
+#include <gtest/gtest.h>
+#include <cfenv>
+#include <cstring>
+#include <functional>
+#include <vector>
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+#include "briskgemm/quantization.h"
+#include "fbgemm/Fbgemm.h"
+#include "fbgemm/FbgemmFP32.h"
+#include "support/each_target.h"
+#include "support/random.h"
+
+namespace briskgemm::test {
+namespace {
+
+using UtilitiesEnvironment = EachTarget;
+BRISKGEMM_FOR_EACH_TARGET(UtilitiesEnvironment);
+
+void flush_subnormals() {
+#ifdef __x86_64__
+  _mm_setcsr(_mm_getcsr() | 0x8040);
+#else
+  asm volatile("mrs x0, fpcr; orr x0, x0, #1 << 24; msr fpcr, x0" : : : "x0");
+#endif
+}
+
+constexpr int kCount = 100;
+
+// Writes at most kCount results of at most four bytes each.
+using Call = std::function<void(const float* reals, const std::int32_t* sums, void* to)>;
+
+// The calls do no arithmetic of their own. Reals and scales are both about `unit`.
+void expect_same_bits(const char* name, float unit, const Call& call) {
+  Random random;
+  const std::vector<float> reals = random.values<float>(kCount, -90 * unit, 90 * unit);
+  const std::vector<std::int32_t> sums = random.values<std::int32_t>(kCount);
+  std::vector<std::uint32_t> expected(kCount);
+  call(reals.data(), sums.data(), expected.data());
+  for (const int rounding : {FE_TONEAREST, FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO}) {
+    std::vector<std::uint32_t> actual(kCount);
+    std::fenv_t saved;
+    std::fegetenv(&saved);
+    std::fesetround(rounding);
+    flush_subnormals();
+    call(reals.data(), sums.data(), actual.data());
+    const int rounding_afterwards = std::fegetround();
+    std::fesetenv(&saved);
+    EXPECT_EQ(actual, expected) << name << " with unit " << unit << ", rounding " << rounding;
+    EXPECT_EQ(rounding_afterwards, rounding);
+  }
+}
+
+TEST_P(UtilitiesEnvironment, FbgemmsQuantizing) {
+  for (const float scale : {0.7F, 5e-39F}) {
+    const fbgemm::TensorQuantizationParams params{scale, 3, 8};
+    const fbgemm::RequantizationParams requantizing{0.3F, 0, 0, {scale, 3, 32}};
+    expect_same_bits("Quantize", scale, [&](auto* reals, auto*, void* to) {
+      auto* bytes = static_cast<std::int8_t*>(to);
+      fbgemm::Quantize(reals, bytes, kCount, params);
+      fbgemm::QuantizeGroupwise(reals, 1, 1, kCount, 1, &scale, &params.zero_point, bytes + kCount);
+      for (int i = 0; i < kCount; ++i) {
+        bytes[2 * kCount + i] = fbgemm::Quantize<std::int8_t>(reals[i], params);
+      }
+    });
+    expect_same_bits("Dequantize", scale, [&](auto*, auto* sums, void* to) {
+      auto* reals = static_cast<float*>(to);
+      fbgemm::Dequantize(sums, reals, kCount / 2, params);
+      for (int i = kCount / 2; i < kCount; ++i) reals[i] = fbgemm::Dequantize(sums[i], params);
+    });
+    expect_same_bits("FusedQuantizeDequantize", scale, [&](auto* reals, auto*, void* to) {
+      fbgemm::FusedQuantizeDequantize<std::int8_t>(reals, static_cast<float*>(to), kCount, params);
+    });
+    expect_same_bits("Requantize", scale, [&](auto*, auto* sums, void* to) {
+      auto* out = static_cast<std::int32_t*>(to);
+      fbgemm::Requantize(sums, out, kCount / 2, requantizing);
+      for (int i = kCount / 2; i < kCount; ++i) {
+        out[i] = fbgemm::Requantize<std::int32_t>(sums[i], requantizing);
+      }
+    });
+  }
+}
+
+TEST_P(UtilitiesEnvironment, ChoosingAndOurOwnQuantizing) {
+  for (const float scale : {0.7F, 1e-41F}) {
+    expect_same_bits("choosing", scale, [&](auto* reals, auto*, void* to) {
+      auto* scales = static_cast<float*>(to);
+      for (int i = 0; i < kCount; i += 4) {
+        fbgemm::FindMinMax(reals + i, scales + i, scales + i + 1, 4);
+        scales[i + 2] = fbgemm::ChooseQuantizationParams(scales[i], scales[i + 1], 0, 255).scale;
+        scales[i + 3] = choose_quantization<std::int8_t>(scales[i], scales[i + 1]).scale;
+      }
+    });
+    expect_same_bits("quantize", scale, [&](auto* reals, auto*, void* to) {
+      std::vector<std::int8_t> bytes(kCount);
+      quantize({reals, kCount}, {scale, 3}, bytes);
+      dequantize(bytes, {scale, 3}, {static_cast<float*>(to), kCount});
+    });
+  }
+}
+
+TEST_P(UtilitiesEnvironment, ConvertingAndPackingFloats) {
+  constexpr auto kPlain = fbgemm::matrix_op_t::NoTranspose;
+  for (const float unit : {0.7F, 1e-7F, 1e-41F}) {
+    expect_same_bits("16 bits", unit, [&](auto* reals, auto*, void* to) {
+      fbgemm::FloatToFloat16_simd(reals, static_cast<fbgemm::float16*>(to), kCount, true);
+      fbgemm::FloatToBfloat16_simd(reals, static_cast<fbgemm::bfloat16*>(to) + kCount, kCount);
+    });
+    expect_same_bits("RoundToFloat16", unit, [&](auto* reals, auto*, void* to) {
+      fbgemm::RoundToFloat16(reals, static_cast<float*>(to), kCount, true);
+    });
+    expect_same_bits("packing", unit, [&](auto* reals, auto*, void* to) {
+      fbgemm::PackedGemmMatrixFP32(kPlain, 1, kCount, 0.3F, reals)
+          .unpack(static_cast<float*>(to), kPlain);
+    });
+  }
+}
+
+}  // namespace
+}  // namespace briskgemm::test
