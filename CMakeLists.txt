@@ -24,14 +24,12 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)  # It would merge code of different vector widths.
-string(COMPARE EQUAL "${CMAKE_SYSTEM_PROCESSOR}" x86_64 x86_64)
 
 include(GNUInstallDirs)
+include(cmake/flags.cmake)
 add_subdirectory(third_party)
 
-# Results must not depend on whether the compiler fuses or reorders arithmetic, whatever flags a
-# host project sets.
+# The tests' oracles need exact arithmetic too.
 add_compile_options(-fno-fast-math -ffp-contract=off -fno-semantic-interposition -Wall -Wextra -Wpedantic -Wshadow)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${BRISKGEMM_WARNINGS_AS_ERRORS})
 

@@ -51,7 +51,7 @@ if(BRISKGEMM_BUILD_FUZZERS)
   endforeach()
 endif()
 
-if(x86_64)
+if(BRISKGEMM_X86_64)
   add_test(NAME simd_exports COMMAND_EXPAND_LISTS
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/link/simd_exports
                    $<TARGET_OBJECTS:briskgemm_Avx2> $<TARGET_OBJECTS:briskgemm_Avx512>)

@@ -24,6 +24,12 @@ inline constexpr int kVectorBytes = 32;
 inline constexpr int kVectorBytes = 16;
 #endif
 
+// Callers size their buffers for the width that a build is named after. cmake/flags.cmake sees to
+// it that no flag of a host project gives a build other instructions than its own.
+#ifdef BRISKGEMM_VECTOR_BYTES
+static_assert(kVectorBytes == BRISKGEMM_VECTOR_BYTES, "a compiler flag changed the vector width");
+#endif
+
 // 32-bit lanes in a vector.
 inline constexpr int kLanes = kVectorBytes / 4;
 

@@ -1,3 +1,3 @@
-bool products_are_right();
+extern "C" bool products_are_right();
 
 int main() { return products_are_right() ? 0 : 1; }

@@ -22,7 +22,8 @@ asmjit::Error Emitter::_emit(asmjit::InstId id, const asmjit::Operand_& first,
                              const asmjit::Operand_& second, const asmjit::Operand_& third,
                              const asmjit::Operand_* others) {
   for (const asmjit::Operand_* operand : {&first, &second, &third}) {
-    if (operand->isReg() && operand->as<reg::Reg>().isVec() && operand->id() >= 16 &&
+    // Only vector registers have such numbers.
+    if (operand->isReg() && operand->id() >= 16 &&
         !(machine.evex && reg::InstDB::infoById(id).isEvex())) {
       return reportError(asmjit::kErrorInvalidPhysId, "a VEX instruction on a register above 15");
     }
