@@ -25,6 +25,9 @@ foreach(source ${tests})
     add_executable(${program})
     target_link_libraries(${program} PRIVATE ${support} briskgemm_test_support GTest::gtest_main)
     add_test(NAME ${program} COMMAND ${program})
+    # For link/run, which links them with the library as other projects build it.
+    file(GENERATE OUTPUT ${program}_$<CONFIG>.objects
+         CONTENT "\"$<JOIN:$<TARGET_OBJECTS:${program}>,\" \">\"")
     # For `ctest -C Emulated`. qemu traps on AVX-512 and VNNI as Haswell, and on AVX as Nehalem.
     foreach(cpu Haswell Nehalem)
       add_test(NAME ${program}_on_${cpu} CONFIGURATIONS Emulated

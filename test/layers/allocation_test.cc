@@ -1,11 +1,13 @@
 #include <gtest/gtest.h>
 #include <cstdlib>
 #include <new>
+#include <thread>
 #include <vector>
 
 #include "base/numbers.h"
 #include "briskgemm/conv.h"
 #include "briskgemm/linear.h"
+#include "os/scratch.h"
 #include "support/each_target.h"
 
 namespace {
@@ -18,6 +20,13 @@ thread_local briskgemm::i64 allocations = 0;
   if (void* memory = std::malloc(bytes)) return memory;
   throw std::bad_alloc();
 }
+[[gnu::weak]] void* operator new(std::size_t bytes, std::align_val_t alignment) {
+  ++allocations;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, static_cast<std::size_t>(alignment), bytes) == 0) return memory;
+  throw std::bad_alloc();
+}
+[[gnu::weak]] void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
 [[gnu::weak]] void operator delete(void* memory) noexcept { std::free(memory); }
 [[gnu::weak]] void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
 
@@ -44,6 +53,14 @@ class LayerCall : public EachTarget {
   }
 };
 BRISKGEMM_FOR_EACH_TARGET(LayerCall);
+
+// Scratch is what a call is most likely to allocate.
+TEST_P(LayerCall, TheCountSeesGrowingScratch) {
+  std::jthread([] {
+    i64 bytes = 0;
+    EXPECT_GT(allocations_when_warm([&] { const Scratch scratch(bytes += 1 << 16); }), 0);
+  }).join();
+}
 
 TEST_P(LayerCall, LinearAllocatesNothing) {
   const std::vector<float> values(70 * 70, 1);

@@ -9,6 +9,7 @@
 
 #include "briskgemm/target.h"
 #include "os/child.h"
+#include "os/scratch.h"
 #include "support/each_target.h"
 #include "support/entry_points.h"
 
@@ -133,6 +134,25 @@ TEST_F(Heap, TheAddressSpaceMayRunOut) {
       });
     });
   }
+}
+
+TEST_F(Heap, SmallScratchIsServedWhenTheArenaCantGrow) {
+  in_child([] {
+    const auto borrow = [](i64 bytes) { *Scratch(bytes).get() = 1; };
+    borrow(100);
+    borrow(100);
+    borrow(64 << 20);  // The arena now wants to grow at the next chance.
+    rlimit limit{};
+    getrlimit(RLIMIT_AS, &limit);
+    const rlimit nothing_more = {0, limit.rlim_max};
+    setrlimit(RLIMIT_AS, &nothing_more);
+    borrow(100);
+    const i64 before = heap.calls;
+    borrow(100);
+    EXPECT_EQ(heap.calls - before, 0) << "it still tries to grow";
+    EXPECT_THROW(borrow(64 << 20), std::bad_alloc);
+    borrow(100);
+  });
 }
 
 TEST_F(Heap, RepeatedCallsDontAllocate) {

@@ -4,6 +4,7 @@
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <cerrno>
 #include <cstddef>
@@ -11,7 +12,9 @@
 #include <string>
 
 #include "briskgemm/target.h"
+#include "os/cache_sizes.h"
 #include "os/child.h"
+#include "os/executable_memory.h"
 #include "support/each_target.h"
 #include "support/entry_points.h"
 
@@ -123,6 +126,60 @@ TEST_F(RestrictedHost, NorIsThereAFileToMapCodeFrom) {
   });
 }
 
+void without_file_descriptors(const std::function<void()>& body) {
+  rlimit usual{};
+  getrlimit(RLIMIT_NOFILE, &usual);
+  const rlimit none = {0, usual.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &none);
+  body();
+  setrlimit(RLIMIT_NOFILE, &usual);
+}
+
+int kernels_mapped_from_files() {
+  int count = 0;
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    if (line.find("memfd:briskgemm") != std::string::npos) ++count;
+  }
+  return count;
+}
+
+TEST_F(RestrictedHost, FileDescriptorsRunOutForAWhile) {
+  if (kSanitized) GTEST_SKIP() << "UBSan needs a pipe to check a pointer";
+  if (!cpu_supports(Target::kAvx2)) GTEST_SKIP() << "this CPU runs no generated code";
+  in_child([] {
+    refuse(SYS_mprotect, PROT_EXEC);
+    const TrialPtr trial = int8_trial({13, 37, 29});
+    without_file_descriptors([&] {
+      EXPECT_TRUE(is_right(trial));
+      EXPECT_TRUE(all_are_right(every_entry_point()));
+      EXPECT_STREQ(active_path().reason, "the host can't map code at the moment");
+    });
+    EXPECT_FALSE(code_is_refused());
+    EXPECT_EQ(kernels_mapped_from_files(), 0);
+    EXPECT_TRUE(is_right(trial));
+    EXPECT_GT(kernels_mapped_from_files(), 0);
+    EXPECT_NE(active_path().target, Target::kPortable);
+  });
+}
+
+// The UBSan of clang 17 and later reads there at each call through a pointer.
+TEST_F(RestrictedHost, TheBytesBeforeCodeCanBeRead) {
+  for (const bool from_a_file : {false, true}) {
+    in_child([&] {
+      if (from_a_file) refuse(SYS_mprotect, PROT_EXEC);
+      const std::array<u8, 3> bytes = {1, 2, 3};
+      const ExecutableCode code(bytes);
+      const auto* start = static_cast<const u8*>(code.start());
+      const auto offset_in_page = reinterpret_cast<std::uintptr_t>(start) % getpagesize();
+      ASSERT_GE(offset_in_page, 8);
+      EXPECT_EQ(offset_in_page % 64, 0);
+      EXPECT_EQ(std::vector(start - 8, start + 3),
+                (std::vector<u8>{0, 0, 0, 0, 0, 0, 0, 0, 1, 2, 3}));
+    });
+  }
+}
+
 TEST_F(RestrictedHost, NoPageIsEverWritableAndExecutable) {
   for (const bool from_a_file : {false, true}) {
     in_child([&] {
@@ -143,6 +200,17 @@ TEST_F(RestrictedHost, NoProcOrSys) {
   in_child([] {
     refuse(SYS_openat, 0, ENOENT);
     expect_right_on_the_forced_targets();
+  });
+}
+
+TEST_F(RestrictedHost, TheSystemKnowsTheCachesWhereCpuinfoCantStart) {
+  const i64 l1_bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE);
+  const i64 l2_bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  if (l1_bytes <= 0 || l2_bytes <= 0) GTEST_SKIP() << "this system knows them only from /sys";
+  in_child([&] {
+    refuse(SYS_openat, 0, ENOENT);
+    EXPECT_EQ(cache_sizes().l1_bytes, l1_bytes);
+    EXPECT_EQ(cache_sizes().l2_bytes, l2_bytes);
   });
 }
 

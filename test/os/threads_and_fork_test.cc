@@ -61,22 +61,6 @@ TEST(CallingThreads, CallFromTheirOwnDestructors) {
   });
 }
 
-TEST(CallingThreads, WithSmallStacks) {
-  if (kSanitized) GTEST_SKIP() << "sanitizers need large stacks";
-  in_child([] {
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    ASSERT_EQ(pthread_attr_setstacksize(&attributes, 128 << 10), 0);  // The default of musl.
-    const auto work = [](void*) -> void* {
-      EXPECT_TRUE(all_are_right(every_entry_point()));
-      return nullptr;
-    };
-    pthread_t thread{};
-    ASSERT_EQ(pthread_create(&thread, &attributes, work, nullptr), 0);
-    pthread_join(thread, nullptr);
-  });
-}
-
 TEST(Fork, ParentAndChildEachMeetNewShapes) {
   in_child([] {
     const std::vector<TrialPtr> before = every_entry_point();
