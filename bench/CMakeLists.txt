@@ -14,7 +14,6 @@ foreach(source ${benchmarks})
   # Built only when asked for by name, since it suits only programs that keep to FBGEMM's interface.
   if(TARGET real_fbgemm)
     add_executable(${program}_fbgemm EXCLUDE_FROM_ALL ${source})
-    target_link_libraries(${program}_fbgemm PRIVATE
-      real_fbgemm benchmark::benchmark_main OpenMP::OpenMP_CXX)
+    target_link_libraries(${program}_fbgemm PRIVATE real_fbgemm benchmark::benchmark_main)
   endif()
 endforeach()

@@ -5,6 +5,7 @@
 #include "fbgemm/FbgemmBuild.h"
 #include "fbgemm/FbgemmConv.h"
 #include "fbgemm/FbgemmConvert.h"
+#include "fbgemm/FbgemmEmbedding.h"
 #include "fbgemm/FbgemmI8Depthwise.h"
 #include "fbgemm/FbgemmI8Spmdm.h"
 #include "fbgemm/FbgemmPacked.h"

@@ -10,6 +10,7 @@
 #include <type_traits>
 
 #include "fbgemm/FbgemmBuild.h"
+#include "fbgemm/FusedRowwise.h"
 #include "fbgemm/Utils.h"
 #include "fbgemm/detail/quantize.h"
 
