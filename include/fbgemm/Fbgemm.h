@@ -7,6 +7,7 @@
 #include "fbgemm/FbgemmConvert.h"
 #include "fbgemm/FbgemmEmbedding.h"
 #include "fbgemm/FbgemmI8Depthwise.h"
+#include "fbgemm/FbgemmI8DirectconvAvx2.h"
 #include "fbgemm/FbgemmI8Spmdm.h"
 #include "fbgemm/FbgemmPacked.h"
 #include "fbgemm/FloatConversion.h"

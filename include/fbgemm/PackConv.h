@@ -4,11 +4,13 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <type_traits>
 #include <utility>
 
 #include "briskgemm/detail/int8_conv.h"
 #include "fbgemm/ConvUtils.h"
+#include "fbgemm/FbgemmI8DirectconvAvx2.h"
 #include "fbgemm/detail/arguments.h"
 
 namespace briskgemm::detail {
@@ -23,6 +25,9 @@ class SharedConvWeights {
   ~SharedConvWeights() = default;
 
   const ConvWeights& operator*() const { return *weights_; }
+
+  /// Why a convolution of this shape would refuse the weights, or nothing.
+  std::string mismatch(const ConvShape& shape) const;
 
  private:
   std::shared_ptr<const ConvWeights> weights_;
@@ -51,6 +56,18 @@ class PackWeightsForConv {
   int outputChannels() const { return conv_param_.OC; }
   int groups() const { return conv_param_.G; }
   std::array<int, SPATIAL_DIM> kernelDims() const { return conv_param_.K; }
+
+  /// Whether fbgemmConv takes these weights for `conv_p`: only the batch and image size may differ.
+  bool isPackingCompliant(const conv_param_t<SPATIAL_DIM>& conv_p) const {
+    return mismatchingParams(conv_p).empty();
+  }
+  /// Describes the difference, or is empty if there is none.
+  std::string mismatchingParams(const conv_param_t<SPATIAL_DIM>& conv_p) const {
+    return weights_.mismatch(conv_p.shape());
+  }
+
+  /// Always null, since ConvFastPath never gives `directconv`.
+  std::shared_ptr<PackedDirectConvMatrix> getPackedWForDirectconv() const { return nullptr; }
 
   /// Writes the weights back as the constructor took them.
   void unpack(T* origin_buf) const {

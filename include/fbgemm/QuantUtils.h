@@ -21,12 +21,16 @@ struct TensorQuantizationParams {
   float scale;
   std::int32_t zero_point;
   int precision;  ///< The bits that a quantized value may use, from 1 to all of T's.
+
+  /// What 0 and 2^precision - 1 stand for.
+  FBGEMM_API float Min() const;
+  FBGEMM_API float Max() const;
 };
 
 struct RequantizationParams {
-  float real_multiplier;
-  std::int32_t multiplier;                  ///< Unused.
-  int right_shift;                          ///< Unused.
+  float real_multiplier;    ///< For Requantize.
+  std::int32_t multiplier;  ///< For RequantizeFixedPoint, as is `right_shift`.
+  int right_shift;
   TensorQuantizationParams target_qparams;  ///< Its scale is unused.
 };
 
@@ -125,6 +129,62 @@ void Requantize(const std::int32_t* src, T* dst, std::int64_t len,
                 const RequantizationParams& params, int thread_id = 0, int num_threads = 1) {
   briskgemm::detail::requantize({src, dst, len, thread_id, num_threads},
                                 briskgemm::detail::lower<T>(params));
+}
+
+/// The same from its parts. Refuses a precision and signedness whose range T can't hold.
+template <typename T>
+T Requantize(std::int32_t src, std::int32_t zero_point, float multiplier, int result_precision,
+             bool result_is_signed = false) {
+  briskgemm::detail::checked_bounds<T>("Requantize", result_precision, result_is_signed);
+  return static_cast<T>(briskgemm::detail::requantize(
+      src, {multiplier, zero_point, result_precision, {sizeof(T), result_is_signed}}));
+}
+
+/// Limits `src` to `precision` bits; NaN gives the lowest value. Refuses a range that T2 can't
+/// hold.
+template <typename T1, typename T2 = std::uint8_t>
+T2 clamp(T1 src, int precision, bool is_signed = false) {
+  return briskgemm::detail::clamp_to<T2>("clamp", src, precision, is_signed);
+}
+
+/// Writes `real_multiplier`, whose magnitude is below 2^31, as quantized_multiplier /
+/// 2^right_shift. A precision p below 32 rounds the multiplier to its upper p bits and, as in
+/// FBGEMM, leaves the shift alone: it then applies to quantized_multiplier << (32 - p).
+FBGEMM_API void ChooseRequantizationMultiplier(float real_multiplier,
+                                               std::int32_t* quantized_multiplier, int* right_shift,
+                                               int requantization_multiplier_precision = 32);
+
+/// a * b / 2^right_shift, rounded to nearest with ties up. 64 bits hold every result.
+inline std::int64_t SaturatingRoundingMulWithShift(std::int32_t a, std::int32_t b,
+                                                   int right_shift) {
+  if (right_shift < 0)
+    briskgemm::detail::refuse_shift("SaturatingRoundingMulWithShift", right_shift);
+  return briskgemm::detail::multiply_and_shift(a, b, right_shift);
+}
+
+/// zero_point + SaturatingRoundingMulWithShift(src, multiplier, right_shift), clamped.
+template <typename T>
+T Requantize(std::int32_t src, std::int32_t zero_point, std::int32_t multiplier, int right_shift,
+             int result_precision, bool result_is_signed = false) {
+  const std::int64_t step =
+      zero_point + SaturatingRoundingMulWithShift(src, multiplier, right_shift);
+  return briskgemm::detail::clamp_to<T>("Requantize", step, result_precision, result_is_signed);
+}
+
+/// The same with the numbers of `params`, and signed if T is.
+template <typename T>
+T RequantizeFixedPoint(std::int32_t src, const RequantizationParams& params) {
+  return Requantize<T>(src, params.target_qparams.zero_point, params.multiplier, params.right_shift,
+                       params.target_qparams.precision, std::is_signed_v<T>);
+}
+
+template <typename T>
+void RequantizeFixedPoint(const std::int32_t* src, T* dst, std::int64_t len,
+                          const RequantizationParams& params, int thread_id = 0,
+                          int num_threads = 1) {
+  briskgemm::detail::requantize_fixed_point({src, dst, len, thread_id, num_threads},
+                                            briskgemm::detail::lower<T>(params), params.multiplier,
+                                            params.right_shift);
 }
 
 /// The least and greatest of `len` values, where -0 is less than +0. Both are 0 if len <= 0, and

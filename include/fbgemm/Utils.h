@@ -3,8 +3,11 @@
 
 #include <cstdint>
 
+#include "fbgemm/AlignedAlloc.h"
 #include "fbgemm/FbgemmBuild.h"
+#include "fbgemm/RadixSort.h"
 #include "fbgemm/Transpose.h"
+#include "fbgemm/Types.h"
 
 namespace fbgemm {
 inline namespace brisk {
@@ -48,6 +51,11 @@ FBGEMM_API bool fbgemmSupportedCPU();
 FBGEMM_API bool fbgemmHasAvx2Support();
 FBGEMM_API bool fbgemmHasAvx512Support();
 FBGEMM_API bool fbgemmHasAvx512VnniSupport();
+FBGEMM_API bool fbgemmHasAvx512Bf16Support();
+FBGEMM_API bool fbgemmHasArmNeonSupport();
+FBGEMM_API bool fbgemmHasArmSveSupport();
+FBGEMM_API bool fbgemmHasArmSve2Support();
+FBGEMM_API bool fbgemmIsIntelXeonD();
 
 /// The instruction set in use: `anyarch` for the portable kernels, `avx2` for AVX-VNNI too.
 FBGEMM_API inst_set_t fbgemmInstructionSet();
@@ -65,6 +73,10 @@ FBGEMM_API bool isYmm(inst_set_t isa);
 /// the total.
 FBGEMM_API void fbgemmPartition1D(int thread_id, int num_threads, std::int64_t total_work,
                                   std::int64_t& start, std::int64_t& end);
+
+/// The same over whole blocks of `block_size` items. The last id also takes what is left over.
+FBGEMM_API void fbgemmPartition1DBlocked(int thread_id, int num_threads, std::int64_t total_work,
+                                         int block_size, std::int64_t& start, std::int64_t& end);
 
 }  // namespace brisk
 }  // namespace fbgemm

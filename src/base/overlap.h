@@ -22,6 +22,12 @@ struct MatrixBytes {
   }
 };
 
+template <class T>
+MatrixBytes matrix_bytes(const T* start, i64 rows, i64 columns, i64 ld) {
+  constexpr i64 kSize = sizeof(T);
+  return {.start = start, .count = rows, .row_bytes = columns * kSize, .stride_bytes = ld * kSize};
+}
+
 // One matrix may lie in the gaps of the other, as two blocks of a larger matrix do.
 inline bool overlap(const MatrixBytes& a, const MatrixBytes& b) {
   if (!overlap(a.start, a.span_bytes(), b.start, b.span_bytes())) return false;

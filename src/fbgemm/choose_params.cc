@@ -76,7 +76,44 @@ TensorQuantizationParams choose_params(float min, float max, i32 qmin, i32 qmax,
   return {scale, zero_point, bits_to_hold(qmin, qmax)};
 }
 
+struct FixedPoint {
+  i32 multiplier;
+  int right_shift;
+};
+
+FixedPoint to_fixed_point(float real, int precision) {
+  int exponent = 0;
+  const double fraction = std::frexp(double{real}, &exponent);
+  const double limit = std::ldexp(1.0, precision - 1);
+  double multiplier = std::nearbyint(fraction * limit);
+  if (multiplier == limit) {  // Rounding has carried into the sign bit.
+    multiplier /= 2;
+    ++exponent;
+  }
+  return {static_cast<i32>(multiplier), 31 - exponent};
+}
+
 }  // namespace
+
+void ChooseRequantizationMultiplier(float real_multiplier, i32* quantized_multiplier,
+                                    int* right_shift, int requantization_multiplier_precision) {
+  const int precision = requantization_multiplier_precision;
+  briskgemm::check_not_null(__func__, "quantized_multiplier", quantized_multiplier);
+  briskgemm::check_not_null(__func__, "right_shift", right_shift);
+  briskgemm::check_between(__func__, "requantization_multiplier_precision", precision, 2, 32);
+  if (!std::isfinite(real_multiplier)) {
+    fail("ChooseRequantizationMultiplier: real_multiplier is ", real_multiplier,
+         ", but must be finite");
+  }
+  const FixedPoint fixed =
+      briskgemm::in_default_environment(to_fixed_point, real_multiplier, precision);
+  if (fixed.right_shift < 0) {
+    fail("ChooseRequantizationMultiplier: real_multiplier is ", real_multiplier,
+         ", but must be below 2^31 in magnitude");
+  }
+  *quantized_multiplier = fixed.multiplier;
+  *right_shift = fixed.right_shift;
+}
 
 TensorQuantizationParams ChooseQuantizationParams(float min, float max, i32 qmin, i32 qmax,
                                                   bool preserve_sparsity,

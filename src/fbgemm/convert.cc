@@ -3,7 +3,6 @@
 #include "fbgemm/FbgemmConvert.h"
 #include "fbgemm/check_arrays.h"
 #include "kernel/target.h"
-#include "simd/float_environment.h"
 
 namespace fbgemm {
 inline namespace brisk {
@@ -12,6 +11,7 @@ namespace {
 using briskgemm::ConvertOps;
 using briskgemm::simd_ops;
 
+// No conversion depends on the caller's rounding or flushing, so none needs to set them.
 // A negative size arrives as a huge one, and is negative again as a signed number.
 template <class Loop, class From, class To, class... Options>
 void convert(const char* where, Loop loop, const From* src, To* dst, std::size_t size,
@@ -19,7 +19,6 @@ void convert(const char* where, Loop loop, const From* src, To* dst, std::size_t
   const auto count = static_cast<std::int64_t>(size);
   briskgemm::check_arrays(where, {"src", src, sizeof(From)}, {"dst", dst, sizeof(To)}, "size",
                           count);
-  const briskgemm::DefaultFloatEnvironment environment;
   loop(src, dst, count, options...);
 }
 
@@ -61,7 +60,6 @@ void RoundToFloat16(const float* input, float* output, std::size_t size, bool cl
                     bool clamp_denorms) {
   const auto count = static_cast<std::int64_t>(size);
   briskgemm::check_arrays(__func__, {"input", input, 4}, {"output", output, 4}, "size", count);
-  const briskgemm::DefaultFloatEnvironment environment;
   simd_ops<ConvertOps>().through_half(input, output, count, clamp, clamp_denorms);
 }
 

@@ -1,6 +1,8 @@
 // FBGEMM's view of our targets.
 #include "fbgemm/Utils.h"
 #include "kernel/target.h"
+#include "os/arm_features.h"
+#include "simd/cpu_features.h"
 
 namespace fbgemm {
 inline namespace brisk {
@@ -22,6 +24,11 @@ bool fbgemmSupportedCPU() { return true; }
 bool fbgemmHasAvx2Support() { return cpu_supports(Target::kAvx2); }
 bool fbgemmHasAvx512Support() { return cpu_supports(Target::kAvx512); }
 bool fbgemmHasAvx512VnniSupport() { return cpu_supports(Target::kAvx512Vnni); }
+bool fbgemmHasAvx512Bf16Support() { return briskgemm::cpu_has_avx512_bf16(); }
+bool fbgemmHasArmNeonSupport() { return briskgemm::arm_features().neon; }
+bool fbgemmHasArmSveSupport() { return briskgemm::arm_features().sve; }
+bool fbgemmHasArmSve2Support() { return briskgemm::arm_features().sve2; }
+bool fbgemmIsIntelXeonD() { return briskgemm::cpu_is_xeon_d(); }
 
 inst_set_t fbgemmInstructionSet() {
   return kSets[static_cast<int>(briskgemm::active_path().target)];

@@ -7,6 +7,7 @@
 #include "fbgemm/QuantUtils.h"
 #include "fbgemm/check_arrays.h"
 #include "kernel/target.h"
+#include "quant/fixed_point.h"
 #include "simd/in_default_environment.h"
 
 namespace briskgemm::detail {
@@ -114,6 +115,30 @@ void quantize_and_dequantize(const Elementwise& arrays, QuantizeParams how) {
                                      static_cast<float*>(share.to), share.count, grid, how.scale);
 }
 
+void requantize_fixed_point(const Elementwise& arrays, QuantizeParams how, i32 multiplier,
+                            int right_shift) {
+  constexpr const char* kWhere = "RequantizeFixedPoint";
+  if (right_shift < 0) refuse_shift(kWhere, right_shift);
+  const Grid bounds = checked_grid(kWhere, 1, how);
+  const Share share = checked_share(kWhere, arrays, 4, how.type.bytes);
+  const FixedPointGrid grid{.multiplier = multiplier,
+                            .right_shift = right_shift,
+                            .zero_point = how.zero_point,
+                            .lowest = bounds.lowest,
+                            .highest = bounds.highest};
+  simd_ops<FixedPointOps>().requantize(static_cast<const i32*>(share.from), share.to, share.count,
+                                       grid, how.type.bytes);
+}
+
+void refuse_shift(const char* where, int right_shift) {
+  fail(where, ": right_shift is ", right_shift, ", but must be at least 0");
+}
+
+void refuse_precision(const char* where, int precision, bool is_signed) {
+  fail(where, ": the precision is ", precision, is_signed ? " signed" : " unsigned",
+       " bits, but must be at least 1 and fit the type of the result");
+}
+
 void quantize_groupwise(const float* src, int K, int C, int X, int G, bool channels_last,
                         const float* scales, const i32* zero_points, void* dst, IntegerType type) {
   const DefaultFloatEnvironment environment;
@@ -163,6 +188,13 @@ void quantize_groupwise(const float* src, int K, int C, int X, int G, bool chann
 
 namespace fbgemm {
 inline namespace brisk {
+
+float TensorQuantizationParams::Min() const { return Dequantize(0, *this); }
+
+float TensorQuantizationParams::Max() const {
+  briskgemm::check_between("TensorQuantizationParams::Max", "precision", precision, 1, 32);
+  return Dequantize((std::int64_t{1} << precision) - 1, *this);
+}
 
 void FindMinMax(const float* m, float* min, float* max, std::int64_t len) {
   briskgemm::check_not_null(__func__, "min", min);

@@ -57,7 +57,7 @@ void round_trip_array(const float* from, float* to, i64 count, const Grid& grid,
 }
 
 void divide_array(const float* from, u8* to, i64 count, const Grid& grid, float scale) {
-  round_to_bytes(from, to, count, grid, [=](Floats value) { return value / scale; });
+  round_to_bytes(from, to, count, grid, [=](auto read) { return read(from) / scale; });
 }
 
 void quantize_elements(const float* from, void* to, i64 count, const float* multipliers,

@@ -72,24 +72,25 @@ template <class From, class To>
   });
 }
 
-// Writes each element of `from`, rounded to a byte of `grid`, which must hold its zero point.
-// `scale` turns a vector of elements into steps from the zero point.
+// Writes `count` bytes of `grid`, which must hold its zero point. steps(read) gives a vector of
+// their distances from the zero point, where read(array) loads the matching elements of an array of
+// 32-bit numbers. Long loops are aligned to the array `from`. Some elements are visited twice.
 //
 // NaN and very negative values convert to INT_MIN, which saturates, so only the top needs a limit.
-template <class From, class Scale>
+template <class From, class Steps>
 [[gnu::always_inline]] inline void round_to_bytes(const From* from, u8* to, i64 count,
-                                                  const Grid& grid, Scale scale) {
+                                                  const Grid& grid, Steps steps) {
   constexpr i64 kStep = kLanes;
   const Floats most = splat(static_cast<float>(grid.highest - grid.zero_point));
   const Vector<i16> offset = splat(static_cast<i16>(grid.zero_point - grid.lowest));
   const Vector<u8> lowest = splat(static_cast<u8>(grid.lowest));
-  const auto round = [&](Vector<From> value) {
-    return to_ints(lesser(most, scale(to_floats<From>(value))));
-  };
+  const auto round = [&](auto read) { return to_ints(lesser(most, steps(read))); };
   const auto pack = [&](Ints a, Ints b, Ints c, Ints d) {
     return saturate_to_bytes(a, b, c, d, offset) + lowest;
   };
-  const auto at = [&](i64 i) { return round(load<Vector<From>>(from + i)); };
+  const auto at = [&](i64 i) {
+    return round([i]<class T>(const T* array) { return load<Vector<T>>(array + i); });
+  };
   const auto four_vectors_from = [&](i64 i) {
     store(to + i, pack(at(i), at(i + kStep), at(i + 2 * kStep), at(i + 3 * kStep)));
   };
@@ -103,7 +104,8 @@ template <class From, class Scale>
 
   if (count < kStep) {
     if (count <= 0) return;
-    const Ints only = round(load_first<Vector<From>>(from, count * 4));
+    const Ints only =
+        round([count]<class T>(const T* array) { return load_first<Vector<T>>(array, count * 4); });
     return store_first(to, pack(only, only, only, only), count);
   }
   i64 i = 0;
@@ -129,7 +131,8 @@ template <class From>
     return quantize_any(from, to, count, grid);
   }
   const Floats multiplier = splat(grid.multiplier);
-  round_to_bytes(from, to, count, grid, [=](Floats value) { return value * multiplier; });
+  round_to_bytes(from, to, count, grid,
+                 [=](auto read) { return to_floats<From>(read(from)) * multiplier; });
 }
 
 }  // namespace

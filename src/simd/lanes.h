@@ -125,6 +125,11 @@ inline Ints to_ints(Floats value) {
 // Keeps the low bits of each lane.
 template <class T>
 Vector<T, kLanes> narrow(Ints value) {
+#ifdef __AVX512F__
+  if constexpr (sizeof(T) == 1) {
+    return as<Vector<T, kLanes>>(_mm512_maskz_cvtepi32_epi8(kAllLanes, as<__m512i>(value)));
+  }
+#endif
   if constexpr (sizeof(T) == 1) {
     return __builtin_convertvector(narrow<u16>(value), Vector<T, kLanes>);
   }

@@ -12,6 +12,7 @@
 #include "briskgemm/quantization.h"
 #include "fbgemm/Fbgemm.h"
 #include "fbgemm/FbgemmFP32.h"
+#include "fbgemm/FbgemmSparse.h"
 #include "support/each_target.h"
 #include "support/random.h"
 
@@ -116,6 +117,30 @@ TEST_P(UtilitiesEnvironment, ConvertingAndPackingFloats) {
     expect_same_bits("packing", unit, [&](auto* reals, auto*, void* to) {
       fbgemm::PackedGemmMatrixFP32(kPlain, 1, kCount, 0.3F, reals)
           .unpack(static_cast<float*>(to), kPlain);
+    });
+  }
+}
+
+TEST_P(UtilitiesEnvironment, SparseWeights) {
+  constexpr auto kTensor = fbgemm::QuantizationGranularity::TENSOR;
+  const std::vector<float> b = Random().values<float>(kCount * 3, -1, 1);
+  for (const float unit : {0.7F, 1e-41F}) {
+    expect_same_bits("SparseDenseMM", unit, [&](auto* reals, auto*, void* to) {
+      const auto a = fbgemm::fbgemmDenseToCSR(1, 3, reals);
+      fbgemm::SparseDenseMM(1, kCount, a->rowPtr.data(), a->colIdx.data(), a->values.data(),
+                            b.data(), kCount, static_cast<float*>(to), kCount);
+    });
+    const fbgemm::trRequantizationParams_t params{.act_zero_point = 0,
+                                                  .weight_zero_points = nullptr,
+                                                  .C_zero_point = 128,
+                                                  .C_scale = unit * 2e7F,
+                                                  .weight_row_offsets = nullptr,
+                                                  .act_col_offsets = nullptr,
+                                                  .bias = nullptr,
+                                                  .act_times_w_scale = &unit};
+    expect_same_bits("trRequantizeOpt", unit, [&](auto*, auto* sums, void* to) {
+      fbgemm::trRequantizeOpt<false, true, true, false, kTensor>(
+          static_cast<std::uint8_t*>(to), sums, {0, 1, 0, kCount}, kCount, kCount, params);
     });
   }
 }
