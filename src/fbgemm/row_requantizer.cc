@@ -25,8 +25,8 @@ namespace {
        ", which over C_scale = ", channels.c_scale, " is not finite");
 }
 
-// Returns whether any of them is not 0.
-bool check_weight_zero_points(const char* where, const i32* zero_points, i64 count) {
+// Returns the largest magnitude.
+i32 check_weight_zero_points(const char* where, const i32* zero_points, i64 count) {
   i32 least = 0;
   i32 most = 0;
   for (i64 i = 0; i < count; ++i) {
@@ -37,7 +37,7 @@ bool check_weight_zero_points(const char* where, const i32* zero_points, i64 cou
     check_between(where, "a weight zero point", extreme, -kLargestRowZeroPoint,
                   kLargestRowZeroPoint);
   }
-  return least != most;
+  return std::max(-least, most);
 }
 
 }  // namespace
@@ -45,9 +45,8 @@ bool check_weight_zero_points(const char* where, const i32* zero_points, i64 cou
 RowRequantizer::RowRequantizer(const char* where, const fbgemm::trRequantizationParams_t& params,
                                detail::RowRequantizing how, const fbgemm::block_type_t& block)
     : ops_(simd_ops<RequantizeRowsOps>()),
-      scratch_(round_up(block.row_size, RowFactors::kPadding) * 2 * sizeof(float)),
-      factors_{scratch_.get<float>(),
-               scratch_.get<float>() + round_up(block.row_size, RowFactors::kPadding)} {
+      scratch_(RowFactors::bytes(block.row_size)),
+      factors_(scratch_.get(), block.row_size) {
   const int first_channel = how.per_row ? block.row_start : 0;
   check_not_null(where, "act_times_w_scale", params.act_times_w_scale);
   if (!std::isfinite(params.C_scale) || params.C_scale == 0) {
@@ -62,6 +61,7 @@ RowRequantizer::RowRequantizer(const char* where, const fbgemm::trRequantization
                .a_zero_point = how.act_symmetric ? 0 : params.act_zero_point,
                .row_sums = nullptr,
                .weight_zero_points = nullptr,
+               .largest_weight_zero_point = 0,
                .column_sums = nullptr,
                .zero_point = params.C_zero_point,
                .lowest = how.relu ? std::clamp(params.C_zero_point, 0, 255) : 0};
@@ -78,12 +78,15 @@ RowRequantizer::RowRequantizer(const char* where, const fbgemm::trRequantization
   if (!how.weight_symmetric && params.weight_zero_points != nullptr) {
     channels_.weight_zero_points = params.weight_zero_points + first_channel;
     const i64 count = how.per_row ? block.row_size : 1;
-    if (check_weight_zero_points(where, channels_.weight_zero_points, count)) {
+    channels_.largest_weight_zero_point =
+        check_weight_zero_points(where, channels_.weight_zero_points, count);
+    if (channels_.largest_weight_zero_point != 0) {
       check_not_null(where, "act_col_offsets", params.act_col_offsets);
       channels_.column_sums = params.act_col_offsets;
     }
   }
-  if (!ops_.find_factors(channels_, factors_)) {
+  ops_.find_factors(channels_, factors_);
+  if (!factors_.are_finite) {
     fail_factors(where, channels_, factors_, block.row_start);
   }
 }

@@ -126,27 +126,28 @@ void fbgemm::brisk::SparseDenseMM(int M, int N, const int* row_ptr, const int* c
   check_not_null(kWhere, "row_ptr", row_ptr);
   briskgemm::check_ascending(kWhere, "row_ptr", row_ptr, M);
   const briskgemm::Range entries{row_ptr[0], row_ptr[M]};
+  std::int64_t depth = 0;
   if (entries.size() > 0) {
     check_not_null(kWhere, "col_idx", col_idx);
     check_not_null(kWhere, "values", values);
     check_not_null(kWhere, "B", B);
     check_at_least(kWhere, "ldb", ldb, N);
-    const int last_row = briskgemm::checked_greatest(kWhere, "col_idx", col_idx, entries,
-                                                     std::numeric_limits<int>::max());
-    if (overlap(briskgemm::matrix_bytes(B, std::int64_t{last_row} + 1, N, ldb),
-                briskgemm::matrix_bytes(C, M, N, ldc))) {
+    depth = std::int64_t{1} + briskgemm::checked_greatest(kWhere, "col_idx", col_idx, entries,
+                                                          std::numeric_limits<int>::max());
+    if (overlap(briskgemm::matrix_bytes(B, depth, N, ldb), briskgemm::matrix_bytes(C, M, N, ldc))) {
       briskgemm::fail(kWhere, ": C overlaps B");
     }
   }
   const briskgemm::DefaultFloatEnvironment environment;
-  briskgemm::simd_ops<briskgemm::SparseWeightOps>().multiply_floats({.rows = M,
-                                                                     .columns = N,
-                                                                     .starts = row_ptr,
-                                                                     .indices = col_idx,
-                                                                     .values = values,
-                                                                     .b = B,
-                                                                     .ldb = ldb,
-                                                                     .c = C,
-                                                                     .ldc = ldc,
-                                                                     .accumulate = accum});
+  briskgemm::multiply_sparse_floats({.rows = M,
+                                     .columns = N,
+                                     .depth = depth,
+                                     .starts = row_ptr,
+                                     .indices = col_idx,
+                                     .values = values,
+                                     .b = B,
+                                     .ldb = ldb,
+                                     .c = C,
+                                     .ldc = ldc,
+                                     .accumulate = accum});
 }

@@ -102,11 +102,33 @@ template <class From, class Steps>
     store(to + j, slice<kLanes, kLanes>(bytes));
   };
 
+  // Without masks, a partial load would have to pass through memory. Overlapping pieces are faster.
+  constexpr bool kHasMasks = kLanes == 16;
+  if (count <= 0) return;
+  if (!kHasMasks && count < 4) {
+    const Ints three = round([count]<class T>(const T* array) {
+      return Vector<T>{load<T>(array), load<T>(array + count / 2), load<T>(array + count - 1)};
+    });
+    const u32 bytes = as<Vector<u32>>(pack(three, three, three, three))[0];
+    to[0] = static_cast<u8>(bytes);
+    to[count / 2] = static_cast<u8>(bytes >> 8);
+    to[count - 1] = static_cast<u8>(bytes >> 16);
+    return;
+  }
   if (count < kStep) {
-    if (count <= 0) return;
-    const Ints only =
-        round([count]<class T>(const T* array) { return load_first<Vector<T>>(array, count * 4); });
-    return store_first(to, pack(only, only, only, only), count);
+    if constexpr (kHasMasks) {
+      const Ints only = round(
+          [count]<class T>(const T* array) { return load_first<Vector<T>>(array, count * 4); });
+      store_first(to, pack(only, only, only, only), count);
+    } else if constexpr (kLanes == 8) {
+      const Ints ends = round([count]<class T>(const T* array) {
+        return join(load<Vector<T, 4>>(array), load<Vector<T, 4>>(array + count - 4));
+      });
+      const auto bytes = as<Vector<u32>>(pack(ends, ends, ends, ends));
+      store(to, bytes[0]);
+      store(to + count - 4, bytes[1]);
+    }
+    return;
   }
   i64 i = 0;
   if (count >= 32 * kStep) {

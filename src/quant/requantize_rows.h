@@ -22,22 +22,33 @@ struct RowChannels {
   i32 a_zero_point;
   const i32* row_sums;  // May be null if a_zero_point is 0.
   const i32* weight_zero_points;
-  const i32* column_sums;  // Null leaves out their term.
+  i32 largest_weight_zero_point;  // In magnitude.
+  const i32* column_sums;         // Null leaves out their term.
   i32 zero_point;
   i32 lowest;  // The least byte.
 };
 
-// One for each row, with room for a whole number of vectors.
+// What find_factors() works out for each row.
 struct RowFactors {
-  static constexpr i64 kPadding = 16;
+  // `storage` has bytes(rows).
+  RowFactors(void* storage, i64 rows)
+      : bias_steps(static_cast<float*>(storage)),
+        multipliers(bias_steps + padded(rows)),
+        offsets(reinterpret_cast<u32*>(multipliers + padded(rows))) {}
+
+  static i64 bytes(i64 rows) { return 3 * 4 * padded(rows); }
+  // The arrays are written in whole vectors.
+  static i64 padded(i64 rows) { return round_up(rows, 16); }
 
   float* bias_steps;
   float* multipliers;
+  u32* offsets;  // a_zero_point * row_sums[i], modulo 2^32.
+  bool are_finite = false;
+  bool offsets_are_small = false;
 };
 
 struct RequantizeRowsOps {
-  // Returns whether all factors are finite.
-  bool (*find_factors)(const RowChannels& channels, const RowFactors& factors);
+  void (*find_factors)(const RowChannels& channels, RowFactors& factors);
   void (*requantize)(const RowChannels& channels, const RowFactors& factors, const i32* sums,
                      i64 ld_sums, u8* bytes, i64 ld_bytes);
 

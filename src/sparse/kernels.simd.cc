@@ -65,7 +65,8 @@ using TallSums =
     std::conditional_t<kWide, ByteSums<kVectorBytes, kSparseTileRows / kVectorBytes>, MiddleSums>;
 
 template <class Sums>
-void multiply_column(const u8* tile, const SparseColumns& b, int column, i32* to) {
+[[gnu::always_inline]] inline void multiply_column(const u8* tile, const SparseColumns& b,
+                                                   int column, i32* to) {
   Sums sums;
   const i64 origin = i64{b.used_rows.least} * Sums::kRows;
   const auto add = [&](i64 first, i64 second, u16 weights) {

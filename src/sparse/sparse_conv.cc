@@ -53,11 +53,11 @@ class Convolution {
   }
 
  private:
-  // An output pixel, and the image that it reads.
+  // The image under one output pixel, and where the kernel's first tap falls in it.
   struct Window {
     const u8* image;
-    int row;
-    int column;
+    i64 top;
+    i64 left;
   };
 
   int group_channels() const { return shape_.in_channels / shape_.groups; }
@@ -66,14 +66,14 @@ class Convolution {
     const int pixel = first_pixel_ + block_row;
     const int line = pixel / output_width_;
     return {.image = image_ + i64{line / output_height_} * y_.input * x_.input * shape_.in_channels,
-            .row = line % output_height_,
-            .column = pixel % output_width_};
+            .top = y_.position(line % output_height_, 0),
+            .left = x_.position(pixel % output_width_, 0)};
   }
 
   // Null in the padding.
   const u8* source(const Window& window, int kernel_row, int kernel_column) const {
-    const i64 y = y_.position(window.row, kernel_row);
-    const i64 x = x_.position(window.column, kernel_column);
+    const i64 y = window.top + kernel_row * y_.dilation;
+    const i64 x = window.left + kernel_column * x_.dilation;
     if (!y_.contains(y) || !x_.contains(x)) return nullptr;
     return window.image + (y * x_.input + x) * shape_.in_channels;
   }

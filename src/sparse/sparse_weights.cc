@@ -93,7 +93,7 @@ void multiply_block_sparse(const BlockSparseWeights& a, const u8* b, i64 ldb,
       std::fill_n(sums + i * ldc + share.columns.begin, share.columns.size(), 0);
     }
   }
-  // One more step than a tile has, since the arranging and the products both reach past the end.
+  // One more step than a tile has, since arranging writes past the end.
   const Scratch steps((places_in_tile(a, 0) + 1) * kWidestStrip * kSparseBlockColumns);
   for (i64 j = share.columns.begin; j < share.columns.end; j += ops.strip_columns) {
     const auto columns = static_cast<u32>(std::min<i64>(ops.strip_columns, share.columns.end - j));
@@ -115,6 +115,24 @@ void multiply_block_sparse(const BlockSparseWeights& a, const u8* b, i64 ldb,
       ops.multiply_strip(strip, byte_dot_of(target));
     }
   }
+}
+
+// The rows of b may straddle cache lines, or crowd into a few sets of the cache. Either halves the
+// speed, so a strip that is read often enough is copied first. The limits are from
+// bench/sparse_weights_bench.cc on Zen 5.
+void multiply_sparse_floats(const SparseFloatProduct& product) {
+  constexpr i64 kFewestUses = 12;
+  constexpr i64 kFewestColumns = 16;
+  constexpr i64 kMostDepth = 4096;  // For 2 MiB of scratch.
+  const auto multiply = simd_ops<SparseWeightOps>().multiply_floats;
+  const i64 entries = product.starts[product.rows] - product.starts[0];
+  if (product.columns < kFewestColumns || product.depth > kMostDepth ||
+      entries < kFewestUses * product.depth) {
+    return multiply(product, nullptr);
+  }
+  const i64 columns = std::min(kMostFloatStripColumns, round_up(product.columns, 16));
+  const Scratch strip(product.depth * columns * i64{sizeof(float)});
+  multiply(product, strip.get<float>());
 }
 
 }  // namespace briskgemm

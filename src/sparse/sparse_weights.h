@@ -51,6 +51,7 @@ struct BlockStrip {
 struct SparseFloatProduct {
   i64 rows;
   i64 columns;
+  i64 depth;  // The rows of b that may be read.
   const int* starts;
   const int* indices;
   const float* values;
@@ -61,12 +62,16 @@ struct SparseFloatProduct {
   bool accumulate;
 };
 
+void multiply_sparse_floats(const SparseFloatProduct& product);
+
+inline constexpr i64 kMostFloatStripColumns = 128;
+
 struct SparseWeightOps {
   // The most columns of a BlockStrip.
   int strip_columns;
-  // May read 16 bytes from the start of the last step.
   void (*multiply_strip)(const BlockStrip& strip, ByteDot dot);
-  void (*multiply_floats)(const SparseFloatProduct& product);
+  // Copies each strip of b to `scratch` first, unless that is null.
+  void (*multiply_floats)(const SparseFloatProduct& product, float* scratch);
 
   // For the checks. The greatest of `count` numbers read as unsigned, or 0.
   u32 (*greatest)(const int* numbers, i64 count);

@@ -61,13 +61,14 @@ TEST(SparseLayouts, UnpackRestoresTheSourceAndLeavesItsGaps) {
 TEST_P(SparseWeights, TheFloatProductIsOneChainOfFusedMultiplyAdds) {
   Random random;
   for (int n = 1; n < 300; n += n < 140 ? 1 : 13) {
-    const int m = random.between(1, 7);
-    const int k = random.between(0, 30);
+    const int m = random.pick({random.between(1, 7), 15});
+    const int k = random.between(0, n <= 20 ? 150 : 30);
     const int ldb = n + random.pick({0, 3});
     const int ldc = n + random.pick({0, 5});
     const bool accumulate = random.one_in(2);
     const Guard guard = random.pick({Guard::kBehind, Guard::kBefore});
-    const auto dense = thinned(random, random.values<float>(m * k, -1, 1), random.pick({1, 3, 20}));
+    const auto dense =
+        thinned(random, random.values<float>(m * k, -1, 1), random.pick({1, 1, 2, 20}));
     const auto a = fbgemmDenseToCSR(m, k, dense.data());
     const GuardedBuffer b(random.values<float>(matrix_span(k, n, ldb), -1, 1), guard);
     const GuardedBuffer c(random.values<float>(matrix_span(m, n, ldc), -1, 1), guard);
