@@ -83,7 +83,8 @@ void dequantize(benchmark::State& state) {
   });
 }
 
-// Bags of uneven lengths. Successive calls take other indices, so that large tables stay cold.
+// Bags of uneven lengths. Successive calls take other indices, so that large tables stay cold and
+// the CPU can't learn which rows are pruned.
 template <class Index>
 class Bags {
  public:
@@ -97,7 +98,8 @@ class Bags {
       offsets.push_back(offsets.back() + length + 1);
     }
     weights = sample<float>(size());
-    pool_ = random_below<Index>((std::min<int64_t>(rows, 1 << 20) / size() + 1) * size(), rows);
+    pool_ = random_below<Index>((std::clamp<int64_t>(rows, 1 << 16, 1 << 20) / size() + 1) * size(),
+                                rows);
   }
 
   int64_t size() const { return offsets.back(); }

@@ -9,19 +9,18 @@
 namespace briskgemm {
 namespace {
 
-// No row of such values has a scale or a bias that overflows.
-bool is_safe(const RowLayout& layout, ValueRange range) {
-  const float most = layout.pair_is_half ? 65504 : 1e38F;
-  return std::abs(range.least) <= most && std::abs(range.greatest) <= most;
-}
-
 void check_rows(const char* where, const RowCodingOps& ops, const FloatRows& rows,
                 const RowLayout& layout) {
+  // No row of such values has a scale or a bias that overflows.
+  const auto is_safe = [&](float value) {
+    return std::abs(value) <= (layout.pair_is_half ? 65504 : 1e38F);
+  };
   const bool has_bounds = rows.bounds != nullptr;
   // One sweep over all values nearly always settles it.
-  if (!has_bounds && is_safe(layout, ops.range(rows.type, rows.values, rows.count * layout.dim))) {
+  if (!has_bounds &&
+      is_safe(ops.greatest_magnitude(rows.type, rows.values, rows.count * layout.dim)))
     return;
-  }
+
   const i64 row_bytes = value_bytes(rows.type, layout.dim);
   for (i64 row = 0; row < rows.count; ++row) {
     const ValueRange range = has_bounds
@@ -31,7 +30,8 @@ void check_rows(const char* where, const RowCodingOps& ops, const FloatRows& row
       fail(where, ": the bounds of row ", row, " are ", range.least, " and ", range.greatest,
            ", but the least must come first");
     }
-    if (!is_safe(layout, range) && !ops.can_encode(layout, range)) {
+    if (is_safe(range.least) && is_safe(range.greatest)) continue;
+    if (!ops.can_encode(layout, range)) {
       fail(where, ": row ", row, " ranges from ", range.least, " to ", range.greatest,
            ", so its scale or bias would not be a finite ", layout.pair_is_half ? "FP16" : "float");
     }

@@ -31,6 +31,8 @@ struct ValueRange {
 };
 
 struct RowCodingOps {
+  // A NaN if there is one.
+  float (*greatest_magnitude)(RowType type, const u8* values, i64 count);
   // Needs count >= 1.
   ValueRange (*range)(RowType type, const u8* values, i64 count);
   // Whether a row with this range gets a finite scale and bias.

@@ -8,12 +8,13 @@
 namespace briskgemm {
 namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces): each build needs its own copy.
 
-template <RowType kRowType, bool kPairIsHalf = true>
+template <RowType kRowType, bool kHalfPair = true>
 struct RowFormat {
   static constexpr RowType kType = kRowType;
   static constexpr int kBits = bits_per_value(kType);
   // The bytes of kLanes values.
   static constexpr i64 kStepBytes = value_bytes(kType, kLanes);
+  static constexpr bool kPairIsHalf = kHalfPair;
   static constexpr i64 kPairBytes = kPairIsHalf ? 4 : 8;
   using Stored = Vector<u8, kStepBytes>;
 

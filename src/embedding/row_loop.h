@@ -1,5 +1,8 @@
 // The loop that adds up the rows of bags. It keeps a few vectors of columns in registers, so
 // bags.cc makes several passes over rows that are wider.
+//
+// The loop takes each index as the number of its row, and one weight for each index. Bags with rows
+// to skip, with a `row_of_index` or with positional weights are first rewritten by plain_bags.h.
 #pragma once
 
 #include "embedding/bags.h"
@@ -7,7 +10,7 @@
 namespace briskgemm {
 
 // The nearest cache that holds the whole table, which decides how its rows are prefetched.
-enum class TableReach : u8 { kL1, kL2, kFarther };
+enum class TableReach : u8 { kL1, kL2, kL3, kMemory };
 
 // One run of the loop.
 struct Pass {
@@ -21,8 +24,8 @@ struct Pass {
 struct RowLoop {
   // Returns the position after the last bag's indices, or -1 on meeting a bad index or length.
   i64 (*run)(const Bags& bags, const Pass& pass);
-  i64 row_vectors;
-  i64 pass_vectors;
+  i32 pass_vectors;
+  i32 lanes;
 };
 
 struct RowLoopOps {

@@ -5,15 +5,10 @@
 #include "embedding/row_lanes.h"
 #include "embedding/row_loop.h"
 #include "simd/opaque.h"
+#include "simd/prefetch.h"
 
 namespace briskgemm {
 namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces): each build needs its own copy.
-
-inline constexpr i64 kLineBytes = 64;
-
-[[gnu::always_inline]] inline void prefetch_line(u64 address) {
-  __builtin_prefetch(reinterpret_cast<const void*>(address));
-}
 
 // The accumulators of one pass over one bag.
 template <int kVectors>
@@ -70,7 +65,7 @@ class RowPart {
       starts_line_ = (first_row_ | stride_) % kLineBytes == 0;
       // From L2, the loop is short of load slots, and runs 10% faster if it prefetches only every
       // other line (64 floats a row, on Zen 5).
-      prefetches_more_ = pass.reach == TableReach::kFarther || !starts_line_;
+      prefetches_more_ = pass.reach > TableReach::kL2 || !starts_line_;
     }
   }
 
@@ -93,7 +88,7 @@ class RowPart {
   }
 
   // `weight` is null, or else moves on to the next.
-  [[gnu::always_inline]] void add(i64 row, const float*& weight, Sums<kVectors>& sums) const {
+  [[gnu::always_inline]] void add(u64 row, const float*& weight, Sums<kVectors>& sums) const {
     const auto* start = reinterpret_cast<const u8*>(start_of(row));
     if constexpr (has_codes(Format::kType)) {
       const SplatPair pair = Format::load_pair(start + pair_offset_);
@@ -105,7 +100,7 @@ class RowPart {
         ++weight;
       }
       sums.for_each([&](int i, Floats& sum) {
-        sum = fused_multiply_add(scale, load_vector(start, i), add_bias(sum, bias, i));
+        sum = fused_multiply_add(scale, load_vector(start, i), sum + bias);
       });
     } else if (weight != nullptr) [[unlikely]] {
       add_scaled(start, splat(*weight), sums);
@@ -119,32 +114,36 @@ class RowPart {
     }
   }
 
-  [[gnu::always_inline]] bool stores_whole_floats(const Bags& bags) const {
-    return bags.output_type == RowType::kFloat32 && last_vector_values_ == kLanes;
+  // Whether store_floats() serves. It doesn't if the last vector has codes from past the row's end.
+  [[gnu::always_inline]] bool stores_floats(const Bags& bags) const {
+    return bags.output_type == RowType::kFloat32 && (kShortRow || last_vector_values_ == kLanes);
   }
 
   // `output` is where the part's first column goes.
-  [[gnu::always_inline]] void store_whole_floats(u8* output, Sums<kVectors>& sums) const {
+  [[gnu::always_inline]] void store_floats(u8* output, Sums<kVectors>& sums) const {
     sums.for_each([&](int i, Floats& sum) {
-      const i64 column = i + 1 < kVectors ? i * kLanes : last_vector_column_;
-      store(output + column * sizeof(float), Format::in_row_order(sum));
+      const Floats values = Format::in_row_order(sum);
+      if (kShortRow) return store_first(output, values, last_vector_values_ * 4);
+      store(output + (i + 1 < kVectors ? i * kLanes : last_vector_column_) * 4, values);
     });
   }
 
-  [[gnu::always_inline]] void store_as(RowType type, u8* output, Sums<kVectors>& sums) const {
+  // Ends a bag in any way that `bags` may ask for.
+  [[gnu::always_inline]] void finish(const Bags& bags, i64 length, u8* output,
+                                     Sums<kVectors>& sums) const {
+    if (bags.takes_mean && length > 0) {
+      const float reciprocal = 1.0F / static_cast<float>(length);
+      sums.for_each([&](int /*i*/, Floats& sum) { sum *= reciprocal; });
+    }
+    if (stores_floats(bags)) return store_floats(output, sums);
     Floats in_memory[kVectors];
     sums.for_each([&](int i, Floats& sum) { in_memory[i] = Format::in_row_order(sum); });
-    store_any(type, output, in_memory, kVectors, last_vector_column_, last_vector_values_);
+    store_any(bags.output_type, output, in_memory, kVectors, last_vector_column_,
+              last_vector_values_);
   }
 
  private:
   [[gnu::always_inline]] u64 start_of(u64 row) const { return opaque(first_row_ + row * stride_); }
-
-  [[gnu::always_inline]] static Floats add_bias(Floats sum, Floats bias, int i) {
-    if (Format::kBits == 4 && kLanes == 8 && kVectors > 4 && i % 4 != 0)
-      return fused_multiply_add(opaque(splat(1.0F)), bias, sum);
-    return sum + bias;
-  }
 
   template <i64 kFirst, i64 kStep>
   [[gnu::always_inline]] static void prefetch_lines(u64 start) {

@@ -26,9 +26,8 @@ void check_values(const char* where, const EmbeddingBagOptions& options, Span<co
   const float threshold = overflow_threshold(options.row_type);
   const auto fits = [=](float value) { return std::abs(value) < threshold; };
   const auto count = static_cast<i64>(table.size());
-  const ValueRange range = simd_ops<RowCodingOps>().range(
-      RowType::kFloat32, reinterpret_cast<const u8*>(table.data()), count);
-  if (fits(range.least) && fits(range.greatest)) return;
+  const auto* bytes = reinterpret_cast<const u8*>(table.data());
+  if (fits(simd_ops<RowCodingOps>().greatest_magnitude(RowType::kFloat32, bytes, count))) return;
   for (i64 i = 0; i < count; ++i) {
     if (fits(table[i])) continue;
     fail(

@@ -108,6 +108,7 @@ void run_share(const EmbeddingBag& table, const Call& call) {
       sum_bags({.row = row,
                 .table = table.rows().data(),
                 .row_stride_bytes = row.bytes,
+                .likely_rows = options.num_embeddings,
                 .indices = starting_at(call.indices.integers(), indices.begin),
                 .index_count = indices.size(),
                 .index_limit = options.num_embeddings,

@@ -34,7 +34,7 @@ void check_stride(const char* where, const char* name, i64 stride, i64 least) {
 bool has_its_arrays(const Bags& bags, const EmbeddingCall& call, bool needs_weights) {
   if (bags.bag_count > 0) {
     if (bags.bounds.data == nullptr && bags.bounds_kind != BagBounds::kNone) return false;
-    if (bags.output == nullptr && bags.row.dim > 0) return false;
+    if (bags.output == nullptr && bags.output_stride_bytes > 0) return false;
   }
   if (bags.index_count == 0) return true;
   if (bags.indices.data == nullptr || (needs_weights && bags.weights == nullptr)) return false;
@@ -73,13 +73,12 @@ void check_embedding(const char* where, const EmbeddingOptions& options,
 
 bool run_embedding(const EmbeddingCall& call, const EmbeddingOptions& options,
                    const EmbeddingStrides& strides) {
-  const RowLayout row = input_layout(options, strides);
-  const i64 output_stride = strides.output_stride == -1 ? row.dim : strides.output_stride;
-  Bags bags = {.row = row,
+  const i64 output_stride =
+      strides.output_stride == -1 ? options.block_size : strides.output_stride;
+  Bags bags = {.row = input_layout(options, strides),
                .table = static_cast<const u8*>(call.input),
-               .row_stride_bytes = strides.input_stride == -1
-                                       ? row.bytes
-                                       : strides.input_stride * element_bytes(row.type),
+               .row_stride_bytes = strides.input_stride * element_bytes(options.input_type),
+               .likely_rows = call.data_size,
                .indices = call.indices,
                .index_count = call.index_size,
                .index_limit = call.data_size,
@@ -94,6 +93,7 @@ bool run_embedding(const EmbeddingCall& call, const EmbeddingOptions& options,
                .output = static_cast<u8*>(call.out),
                .output_type = options.output_type,
                .output_stride_bytes = output_stride * element_bytes(options.output_type)};
+  if (strides.input_stride == -1) bags.row_stride_bytes = bags.row.bytes;
   if (strides.no_bag) {
     bags.index_count = call.output_size;
     bags.skips_index_minus_one = false;
@@ -105,8 +105,9 @@ bool run_embedding(const EmbeddingCall& call, const EmbeddingOptions& options,
   if (bags.bag_count < 0 || bags.index_count < 0 || bags.index_limit < 0) return false;
   if (!has_its_arrays(bags, call, options.has_weight && !strides.no_bag)) return false;
 
-  if (strides.no_bag && shares_bytes(row.type)) {
-    if (!copies_rows(options) || row.type != RowType::kInt4 || strides.output_bit_rate != 4) {
+  if (strides.no_bag && shares_bytes(options.input_type)) {
+    if (!copies_rows(options) || options.input_type != RowType::kInt4 ||
+        strides.output_bit_rate != 4) {
       return false;
     }
     bags.output_stride_bytes = bags.row_stride_bytes;

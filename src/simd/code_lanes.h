@@ -8,6 +8,7 @@
 namespace briskgemm {
 namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces): each build needs its own copy.
 
+// Whether fused_multiply_add() is an instruction, and not a call for each lane.
 #if defined(__x86_64__) && !defined(__FMA__)
 inline constexpr bool kHasFusedMultiplyAdd = false;
 #else

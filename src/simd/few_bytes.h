@@ -19,26 +19,27 @@ template <class Piece = u32>
 }
 
 // As load_first(), but it builds the result in registers. Without masked loads, load_first() goes
-// through memory, and reading a vector just after its pieces were written stalls the core.
+// through memory, and reading a vector just after its pieces were written stalls the core. A V of
+// more than 16 bytes is read in whole 32-bit lanes.
 template <class V>
 [[gnu::always_inline]] inline V load_few(const u8* from, i64 bytes) {
-#ifdef __AVX512F__
-  if constexpr (sizeof(V) >= 16) {
-    return load_first<V>(from, bytes);
-  } else {
-    const auto wider = load_first<Vector<u8, 16>>(from, bytes);
-    return load<V>(&wider);
-  }
+#if defined(__AVX512F__)
+  const auto wide_enough = load_first<Vector<u8, (sizeof(V) > 16 ? sizeof(V) : 16)>>(from, bytes);
+  return load<V>(&wide_enough);
 #else
-  if constexpr (sizeof(V) <= 8) {
-    const u64 number = load_few_as_number(from, bytes);
-    return load<V>(&number);
-  } else {
-    using Half = Vector<u64, sizeof(V) / 16>;
-    constexpr i64 kHalfBytes = sizeof(Half);
-    if (bytes < kHalfBytes) return as<V>(join(load_few<Half>(from, bytes), Half{}));
-    return as<V>(join(load<Half>(from), load_few<Half>(from + kHalfBytes, bytes - kHalfBytes)));
+#ifdef __AVX2__
+  if constexpr (sizeof(V) == 32) {
+    const Ints mask = lane_numbers() < static_cast<i32>(bytes / 4);
+    return as<V>(_mm256_maskload_epi32(reinterpret_cast<const int*>(from), as<__m256i>(mask)));
   }
+#endif
+  Vector<u64, 2> numbers = {};
+  if (sizeof(V) > 8 && bytes > 8) {
+    numbers = Vector<u64, 2>{load<u64>(from), load_few_as_number(from + 8, bytes - 8)};
+  } else {
+    numbers = Vector<u64, 2>{load_few_as_number(from, bytes), 0};
+  }
+  if constexpr (sizeof(V) <= 16) return load<V>(&numbers);
 #endif
 }
 
