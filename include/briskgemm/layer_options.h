@@ -6,24 +6,11 @@
 #include <initializer_list>
 #include <limits>
 
+#include "briskgemm/activation.h"
 #include "briskgemm/quantization.h"
 #include "briskgemm/span.h"
 
 namespace briskgemm {
-
-/// What follows the bias and the residual: GELU if asked for, then a clamp. The bounds are real
-/// numbers, also where the output is quantized.
-struct Activation {
-  bool applies_gelu = false;
-  float min = -std::numeric_limits<float>::infinity();
-  float max = std::numeric_limits<float>::infinity();
-
-  static constexpr Activation clamp(float least, float most) { return {false, least, most}; }
-  static constexpr Activation relu() { return {false, 0}; }
-  static constexpr Activation relu6() { return clamp(0, 6); }
-  /// x * (1 + erf(x / sqrt(2))) / 2, to within 2e-6.
-  static constexpr Activation gelu() { return {true}; }
-};
 
 /// How a layer keeps its weights. kInt8 has a scale for each output channel.
 enum class WeightType : std::uint8_t { kInt8, kFloat16, kBfloat16, kFloat32 };

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "briskgemm/detail/conv_shape.h"
+#include "fbgemm/detail/arguments.h"
 
 namespace fbgemm {
 inline namespace brisk {
@@ -50,6 +51,7 @@ struct conv_param_t {
       OUT_DIM[d] = static_cast<int>(lowered.output_size(3 - SPATIAL_DIM + d));
       IN_DIMP[d] = static_cast<int>(lowered.padded_size(3 - SPATIAL_DIM + d));
     }
+    first_out_dim_ = OUT_DIM;
   }
 
   std::string toString() const { return shape().to_string(SPATIAL_DIM); }
@@ -64,7 +66,22 @@ struct conv_param_t {
     return lowered;
   }
 
+  /// shape(), for a call. An OUT_DIM that the caller has changed says how large the output is, so
+  /// it has to follow from the other fields.
+  briskgemm::detail::ConvShape runnable_shape(const char* where) const {
+    const briskgemm::detail::ConvShape lowered = shape();
+    lowered.check_runnable(where);
+    for (int d = 0; d < SPATIAL_DIM; ++d) {
+      if (OUT_DIM[d] == first_out_dim_[d]) continue;
+      briskgemm::detail::check_output_size(where, OUT_DIM[d],
+                                           lowered.output_size(3 - SPATIAL_DIM + d));
+    }
+    return lowered;
+  }
+
  private:
+  Dims first_out_dim_{};
+
   static Dims ones() {
     Dims dims{};
     dims.fill(1);

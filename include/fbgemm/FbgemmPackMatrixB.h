@@ -5,7 +5,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "briskgemm/detail/float_gemm.h"
+#include "briskgemm/detail/float_weights.h"
 #include "fbgemm/FloatConversion.h"
 #include "fbgemm/Types.h"
 #include "fbgemm/Utils.h"
@@ -19,6 +19,22 @@ struct Bfloat16 {
   fbgemm::bfloat16 bits;
 };
 
+namespace detail {
+
+/// The arguments of cblas_gemm_compute.
+struct FloatGemm {
+  fbgemm::matrix_op_t transa;
+  int rows;
+  const float* a;
+  const FloatWeights& b;
+  float beta;
+  float* c;
+};
+
+/// Checks them, then computes one thread id's share.
+void run_float_gemm(const FloatGemm& gemm, int thread_id, int num_threads);
+
+}  // namespace detail
 }  // namespace briskgemm
 
 namespace fbgemm {
@@ -145,16 +161,18 @@ class PackedGemmMatrixB {
   briskgemm::detail::FloatMatrix matrix_;
 };
 
-/// Computes this thread id's share of C = A * B + beta * C. A is m x K, or K x m with
-/// matrix_op_t::Transpose, and C is m x N; both are dense and row-major. With beta = 0, C is not
-/// read. Each element is one chain of fused multiply-adds in float, over ascending k.
+/// Computes this thread id's share of C = A * B + beta * C. A is m x K and C is m x N; both are
+/// dense and row-major. With beta = 0, C is not read. Each element is one chain of fused
+/// multiply-adds in float, over ascending k.
+///
+/// matrix_op_t::Transpose is refused unless m or K is 1, where it makes no difference. FBGEMM
+/// ignores it and BLAS obeys it, so its meaning can't be known. briskgemm::matmul transposes.
 template <typename T, typename Converter>
 void cblas_gemm_compute(matrix_op_t transa, int m, const float* A,
                         const PackedGemmMatrixB<T, Converter>& Bp, float beta, float* C,
                         int thread_id = 0, int num_threads = 1) {
-  briskgemm::detail::run_float_gemm(
-      {A, transa == matrix_op_t::Transpose, m, Bp.weights("cblas_gemm_compute"), beta, C, nullptr},
-      thread_id, num_threads);
+  briskgemm::detail::run_float_gemm({transa, m, A, Bp.weights("cblas_gemm_compute"), beta, C},
+                                    thread_id, num_threads);
 }
 
 }  // namespace brisk

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "briskgemm/detail/int8_gemm.h"
 #include "fbgemm/PackMatrix.h"
+#include "fbgemm/detail/calls.h"
 #include "fbgemm/detail/lower_stage.h"
 
 namespace fbgemm {
@@ -24,19 +24,15 @@ void fbgemmPacked(PackMatrix<packingAMatrix, typename packingAMatrix::inpType,
                   const processOutputType& outProcess, int thread_id, int num_threads,
                   const BlockingFactors* blocking_params = nullptr) {
   namespace detail = briskgemm::detail;
-  const detail::Activations& a = static_cast<packingAMatrix&>(packA).activations();
+  const detail::PackedA& a = static_cast<packingAMatrix&>(packA).lowered();
   const detail::Int8Weights& b = static_cast<const packingBMatrix&>(packB).weights();
-  detail::check_stage(outProcess, a.rows, b.shape.groups * b.shape.columns, b.shape.depth,
-                      b.shape.groups);
-  const detail::StageCall<processOutputType, cT> call{outProcess, C, C_buffer,
-                                                      static_cast<int>(ldc)};
-  detail::Int8Gemm gemm{&a, &b, call.destination(), nullptr, blocking_params};
-  if constexpr (detail::kIsFused<processOutputType> && detail::kIsRequantizer<processOutputType>) {
-    const std::int32_t* row_offsets = outProcess.getRowOffsets();
-    if (row_offsets == nullptr) gemm.to.epilogue.b_zero_points = nullptr;
-    if (row_offsets != a.row_sums) gemm.given_row_sums = row_offsets;
+  const int columns = b.shape.groups * b.shape.columns;
+  detail::check_stage(outProcess, a.activations.rows, columns, b.shape.depth, b.shape.groups);
+  if constexpr (!detail::kIsFused<processOutputType>) {
+    detail::check_unfused(outProcess, &a.activations, a.zero_point, columns);
   }
-  detail::run_int8_gemm(gemm, thread_id, num_threads);
+  const detail::StageCall<processOutputType, cT> call{outProcess, C, C_buffer, ldc};
+  detail::run_int8_gemm(a, b, call.lower(), blocking_params, thread_id, num_threads);
 }
 
 }  // namespace brisk

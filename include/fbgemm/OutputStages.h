@@ -16,9 +16,9 @@
 #include <type_traits>
 #include <utility>
 
-#include "briskgemm/detail/epilogue.h"
 #include "fbgemm/Utils.h"
 #include "fbgemm/detail/arguments.h"
+#include "fbgemm/detail/stages.h"
 
 namespace briskgemm::detail {
 
@@ -50,8 +50,10 @@ class Requantizer {
   /// An int32 epilogue that only subtracts row sum * B zero point.
   Epilogue zero_point_term() const {
     Epilogue epilogue;
-    epilogue.granularity = granularity_;
-    if (granularity_ == fbgemm::QuantizationGranularity::GROUP && groups_ > 0) {
+    if (granularity_ == fbgemm::QuantizationGranularity::OUT_CHANNEL) {
+      epilogue.granularity = Granularity::kColumn;
+    } else if (has_groups() && groups_ > 0) {
+      epilogue.granularity = Granularity::kGroup;
       epilogue.columns_per_group = static_cast<int>(columns_) / groups_;
     }
     epilogue.b_zero_points = b_zero_points_;
@@ -81,11 +83,17 @@ class Requantizer {
     if (a_zero_point_ != 0 && column_offsets_ == nullptr) {
       refuse(where, "col_offsets is null, but Aq_zero_point is not 0");
     }
-    if (row_offsets_ != nullptr && b_zero_points_ == nullptr)
+    if (row_offsets_ != nullptr && b_zero_points_ == nullptr) {
       refuse(where, "Bq_zero_point is null");
-    if (granularity_ == fbgemm::QuantizationGranularity::GROUP || groups_ < 1) {
+    }
+    if (has_groups() || groups_ < 1) {
       check_stage_groups(where, static_cast<int>(columns_), groups_, columns);
     }
+  }
+
+  void check_weights(const char* where, int columns, int groups) const {
+    if (!has_groups() || columns == 0) return;
+    check_same_groups(where, static_cast<int>(columns_), groups_, columns, groups);
   }
 
   /// Runs `stage`, which derives from this class, on a block of sums, and then its next stage.
@@ -93,11 +101,13 @@ class Requantizer {
   int apply(const Stage& stage, Out* out, const std::int32_t* inp,
             const fbgemm::block_type_t& block, int ld_out, int ld_in) const {
     stage.check_own(block.col_start + block.col_size);
-    apply_epilogue(stage.epilogue(), row_offsets_, inp, ld_in, block, out, ld_out);
+    requantize_block(Stage::kName, stage.epilogue(), row_offsets_, inp, ld_in, block, out, ld_out);
     return stage.next().template f<instSet>(out, out, block, ld_out, ld_out);
   }
 
  private:
+  bool has_groups() const { return granularity_ == fbgemm::QuantizationGranularity::GROUP; }
+
   fbgemm::QuantizationGranularity granularity_;
   std::int32_t a_zero_point_;
   const std::int32_t* b_zero_points_;
@@ -142,10 +152,12 @@ class memCopy {
   int f(outT* out, inT* inp, const block_type_t& block, int ld_out, int ld_in) const {
     // As a next stage it gets the output's origin twice.
     const bool in_place = static_cast<const void*>(out) == inp && ld_out == ld_in;
-    for (std::int64_t i = 0; i < block.row_size && !in_place; ++i) {
-      outT* to = out + (block.row_start + i) * ld_out + block.col_start;
-      const inT* from = inp + i * ld_in;
-      if (static_cast<const void*>(to) != from) std::copy_n(from, block.col_size, to);
+    if (!in_place) {
+      for (std::int64_t i = 0; i < block.row_size; ++i) {
+        outT* to = out + (block.row_start + i) * ld_out + block.col_start;
+        const inT* from = inp + i * ld_in;
+        if (static_cast<const void*>(to) != from) std::copy_n(from, block.col_size, to);
+      }
     }
     return nextop_.template f<instSet>(out, out, block, ld_out, ld_out);
   }
@@ -163,8 +175,9 @@ class memCopy {
 ///
 /// `C_multiplier`, `Bq_zero_point` and `act_times_w_scale` have one entry for the tensor, each
 /// group or each column, as Q_GRAN says. `col_offsets` and `bias` have one for each of the `nCol`
-/// columns of all groups. These may be null: `bias`; `row_offsets`, which drops the B zero point
-/// term; `col_offsets` if `Aq_zero_point` is 0; `act_times_w_scale` unless the bias is float.
+/// columns of all groups. These may be null: `bias`; `col_offsets` if `Aq_zero_point` is 0;
+/// `act_times_w_scale` unless the bias is float; and `row_offsets`, since a product adds up the
+/// rows itself. They are read only when you call `f` on sums of your own.
 template <bool FUSE_RELU, QuantizationGranularity Q_GRAN = QuantizationGranularity::TENSOR,
           typename BIAS_TYPE = std::int32_t, typename outT = std::uint8_t,
           typename inT = std::int32_t, typename nextOPType = DoNothing<outT, outT>>
@@ -177,6 +190,7 @@ class ReQuantizeOutput : public briskgemm::detail::Requantizer {
  public:
   static constexpr int RELU_FUSED = FUSE_RELU;
   static constexpr QuantizationGranularity QGRANType = Q_GRAN;
+  static constexpr const char* kName = "ReQuantizeOutput";
   using BIAS_T = BIAS_TYPE;
   using outType = outT;
   using inpType = inT;
@@ -205,16 +219,16 @@ class ReQuantizeOutput : public briskgemm::detail::Requantizer {
 
   void check_product(int rows, int columns, int depth, int groups) const {
     check_own(columns);
+    check_weights(kName, columns, groups);
     briskgemm::detail::check_stage(nextop_, rows, columns, depth, groups);
   }
 
   void check_own(int columns) const {
-    constexpr const char* kWhere = "ReQuantizeOutput";
     if (columns <= 0) return;
-    check_corrections(kWhere, columns);
-    if (multipliers_ == nullptr) briskgemm::detail::refuse(kWhere, "C_multiplier is null");
+    check_corrections(kName, columns);
+    if (multipliers_ == nullptr) briskgemm::detail::refuse(kName, "C_multiplier is null");
     if (std::is_same_v<BIAS_T, float> && bias_ != nullptr && bias_scales_ == nullptr) {
-      briskgemm::detail::refuse(kWhere, "act_times_w_scale is null, but the bias is float");
+      briskgemm::detail::refuse(kName, "act_times_w_scale is null, but the bias is float");
     }
   }
 
@@ -253,6 +267,7 @@ class ReQuantizeForFloat : public briskgemm::detail::Requantizer {
                 "ReQuantizeForFloat turns int32_t into float");
 
  public:
+  static constexpr const char* kName = "ReQuantizeForFloat";
   using outType = outT;
   using inpType = inT;
 
@@ -273,13 +288,14 @@ class ReQuantizeForFloat : public briskgemm::detail::Requantizer {
 
   void check_product(int rows, int columns, int depth, int groups) const {
     check_own(columns);
+    check_weights(kName, columns, groups);
     briskgemm::detail::check_stage(nextop_, rows, columns, depth, groups);
   }
 
   void check_own(int columns) const {
     if (columns <= 0) return;
-    check_corrections("ReQuantizeForFloat", columns);
-    if (b_scales_ == nullptr) briskgemm::detail::refuse("ReQuantizeForFloat", "Bq_scale is null");
+    check_corrections(kName, columns);
+    if (b_scales_ == nullptr) briskgemm::detail::refuse(kName, "Bq_scale is null");
   }
 
   nextOPType& next() const { return nextop_; }

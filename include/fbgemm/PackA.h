@@ -7,6 +7,7 @@
 
 #include "fbgemm/ConvUtils.h"
 #include "fbgemm/PackMatrix.h"
+#include "fbgemm/detail/calls.h"
 
 namespace briskgemm::detail {
 
@@ -18,7 +19,7 @@ class PackedActivations : public fbgemm::PackMatrix<Packer, T, Sum> {
   using inpType = T;
   using accType = Sum;
 
-  const Activations& activations() const { return activations_; }
+  const PackedA& lowered() const { return lowered_; }
 
  protected:
   PackedActivations(T* pmat, int rows, int columns, int groups)
@@ -26,15 +27,16 @@ class PackedActivations : public fbgemm::PackMatrix<Packer, T, Sum> {
 
   void describe(const char* where, Activations::Kind kind, fbgemm::matrix_op_t trans,
                 const void* data, std::int64_t ld, const fbgemm::BlockingFactors* params) {
-    activations_.kind = kind;
-    activations_.transposed = trans == fbgemm::matrix_op_t::Transpose;
-    activations_.data = data;
-    activations_.rows = this->numRows();
-    activations_.columns = this->numCols();
-    activations_.ld = ld;
-    activations_.groups = this->numGroups();
-    activations_.most_block_rows = block_rows(where, params);
-    check_activations(where, activations_);
+    Activations& a = lowered_.activations;
+    a.kind = kind;
+    a.transposed = trans == fbgemm::matrix_op_t::Transpose;
+    a.data = data;
+    a.rows = this->numRows();
+    a.columns = this->numCols();
+    a.ld = ld;
+    a.groups = this->numGroups();
+    lowered_.most_block_rows = block_rows(where, params);
+    check_activations(where, a);
   }
 
   static int block_rows(const char* where, const fbgemm::BlockingFactors* params) {
@@ -42,7 +44,7 @@ class PackedActivations : public fbgemm::PackMatrix<Packer, T, Sum> {
     return params != nullptr ? params->MCB : kDefaultBlockRows;
   }
 
-  Activations activations_;
+  PackedA lowered_{};
 };
 
 template <class Packer, class T, class Sum>
@@ -57,8 +59,8 @@ class SummedActivations : public PackedActivations<Packer, T, Sum> {
   using PackedActivations<Packer, T, Sum>::PackedActivations;
 
   void offer_row_sums(std::int32_t* storage) {
-    this->activations_.row_sums = storage != nullptr ? storage : own_row_sums_;
-    this->set_row_offsets(this->activations_.row_sums);
+    this->lowered_.row_offsets = storage != nullptr ? storage : own_row_sums_;
+    this->set_row_offsets(this->lowered_.row_offsets);
   }
 
  private:
@@ -86,8 +88,8 @@ class PackAMatrix final
   }
 };
 
-/// As PackAMatrix, and offers the sum of each row over a group's columns, which a stage needs for
-/// weight zero points. A stage finds row i at getRowOffsetBuffer()[i - block.row_start].
+/// As PackAMatrix, and offers the sum of each row over a group's columns to a stage of your own. It
+/// finds row i at getRowOffsetBuffer()[i - block.row_start].
 template <typename T, typename accT = std::int32_t>
 class PackAWithRowOffset final
     : public briskgemm::detail::SummedActivations<PackAWithRowOffset<T, accT>, T, accT> {
@@ -114,16 +116,18 @@ class PackAWithQuantRowOffset final
                           std::int32_t* row_offset = nullptr,
                           const BlockingFactors* params = nullptr)
       : PackAWithQuantRowOffset::SummedActivations(pmat, nRow, nCol, groups) {
-    this->activations_.scale = scale;
-    this->activations_.zero_point = zero_pt;
-    this->describe("PackAWithQuantRowOffset", briskgemm::detail::Activations::Kind::kFloat, trans,
-                   smat, ld, params);
+    this->lowered_.activations.scale = scale;
+    this->lowered_.activations.zero_point = zero_pt;
+    this->lowered_.zero_point = {"PackAWithQuantRowOffset's zero_pt", zero_pt};
+    this->describe("PackAWithQuantRowOffset",
+                   briskgemm::detail::Activations::Kind::kFloatsWithScale, trans, smat, ld, params);
     this->offer_row_sums(row_offset);
   }
 };
 
 /// An image as a matrix with a row for each output pixel. Columns go by group, kernel position and
-/// channel. Padding reads as `a_zero_pt` and counts in the row sums, which `b_symmetric` omits.
+/// channel. Padding reads as `a_zero_pt` and counts in the row sums, which `b_symmetric` doesn't
+/// offer.
 template <typename T, typename accT = std::int32_t, int SPATIAL_DIM = 2>
 class PackAWithIm2Col final
     : public briskgemm::detail::SummedActivations<PackAWithIm2Col<T, accT, SPATIAL_DIM>, T, accT> {
@@ -132,8 +136,9 @@ class PackAWithIm2Col final
                   std::int32_t a_zero_pt = 0, std::int32_t* row_offset = nullptr,
                   bool b_symmetric = false, const BlockingFactors* params = nullptr)
       : PackAWithIm2Col(conv_param.shape(), pmat,
-                        briskgemm::detail::describe_patches(conv_param.shape(), sdata, a_zero_pt)) {
-    this->activations_.most_block_rows = this->block_rows("PackAWithIm2Col", params);
+                        briskgemm::detail::describe_patches(
+                            conv_param.runnable_shape("PackAWithIm2Col"), sdata, a_zero_pt)) {
+    this->lowered_.most_block_rows = this->block_rows("PackAWithIm2Col", params);
     if (!b_symmetric) this->offer_row_sums(row_offset);
   }
 
@@ -142,8 +147,10 @@ class PackAWithIm2Col final
                   const briskgemm::detail::Activations& patches)
       : PackAWithIm2Col::SummedActivations(pmat, patches.rows, patches.columns, patches.groups),
         shape_(shape) {
-    this->activations_ = patches;
-    this->activations_.conv = &shape_;
+    this->lowered_.activations = patches;
+    this->lowered_.activations.conv = &shape_;
+    this->lowered_.zero_point = briskgemm::detail::padding_zero_point("PackAWithIm2Col's a_zero_pt",
+                                                                      shape_, patches.zero_point);
   }
 
   briskgemm::detail::ConvShape shape_;

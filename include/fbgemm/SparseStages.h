@@ -10,6 +10,17 @@
 #include "fbgemm/Utils.h"
 #include "fbgemm/detail/sparse_stages.h"
 
+namespace briskgemm::detail {
+
+/// Marks the stages below, and their subclasses.
+struct SparseStage {};
+
+/// Both throw std::invalid_argument if the stage would read A otherwise than the packer does.
+void check_same_source(const SparseProduct& stage, const Activations& packer);
+void check_same_source(const SparseConvolution& stage, const Activations& packer);
+
+}  // namespace briskgemm::detail
+
 namespace fbgemm {
 inline namespace brisk {
 
@@ -18,7 +29,7 @@ inline namespace brisk {
 /// A requantizer behind it needs the column offsets of all the weights, dense and sparse together.
 template <typename outT = std::int32_t, typename inT = std::int32_t,
           typename nextOPType = DoNothing<inT, inT>>
-class DoSpmdmOnInpBuffer {
+class DoSpmdmOnInpBuffer : public briskgemm::detail::SparseStage {
   static_assert(std::is_same_v<inT, std::int32_t>, "sparse products are added to int32 sums");
 
  public:
@@ -45,6 +56,10 @@ class DoSpmdmOnInpBuffer {
     product_.check({rows, columns, depth, groups});
     briskgemm::detail::check_stage(nextop_, rows, columns, depth, groups);
   }
+  void check_source(const briskgemm::detail::Activations& a) const {
+    briskgemm::detail::check_same_source(product_, a);
+  }
+  nextOPType& next() const { return nextop_; }
 
  private:
   nextOPType& nextop_;
@@ -54,7 +69,7 @@ class DoSpmdmOnInpBuffer {
 /// As DoSpmdmOnInpBuffer, behind PackAWithIm2Col: adds the convolution of `A` with `B_csc`.
 template <typename outT = std::int32_t, typename inT = std::int32_t,
           typename nextOPType = DoNothing<inT, inT>>
-class DoSConvOnInpBuffer {
+class DoSConvOnInpBuffer : public briskgemm::detail::SparseStage {
   static_assert(std::is_same_v<inT, std::int32_t>, "sparse products are added to int32 sums");
 
  public:
@@ -80,6 +95,10 @@ class DoSConvOnInpBuffer {
     sparse_.check({rows, columns, depth, groups});
     briskgemm::detail::check_stage(nextop_, rows, columns, depth, groups);
   }
+  void check_source(const briskgemm::detail::Activations& a) const {
+    briskgemm::detail::check_same_source(sparse_, a);
+  }
+  nextOPType& next() const { return nextop_; }
 
  private:
   nextOPType& nextop_;

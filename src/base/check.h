@@ -14,6 +14,12 @@ template <class Error = std::invalid_argument, class... Parts>
   throw Error(message.str());
 }
 
+// For what one file of the library promises another. A broken promise is our fault and not the
+// caller's, so it is a std::logic_error.
+inline void expect(bool kept, const char* promise) {
+  if (!kept) fail<std::logic_error>("BriskGEMM has a fault: it expected that ", promise);
+}
+
 // `where` names the entry point, `name` the argument as its header spells it.
 inline void check_at_least(const char* where, const char* name, std::int64_t value,
                            std::int64_t least) {

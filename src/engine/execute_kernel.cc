@@ -1,267 +1,277 @@
-// The int8 engine: loops over the cache blocks of one thread's share.
 #include "engine/execute_kernel.h"
 
-#include <limits>
-#include <optional>
+#include <algorithm>
 
-#include "engine/dot_choice.h"
-#include "engine/lower_epilogue.h"
-#include "engine/narrow.h"
-#include "engine/plan.h"
-#include "fbgemm/detail/arguments.h"
+#include "kernel/target.h"
 #include "os/scratch.h"
-#include "pack/activations.h"
-#include "pack/int8_weights.h"
+#include "pack/plain_weights.h"
+#include "simd/transpose.h"
 
 namespace briskgemm {
-namespace {
 
-using detail::Destination;
-using detail::Int8Gemm;
-using detail::kDefaultBlockRows;
-
-// Columns whose constants are prepared at once.
-constexpr i64 kStripPanels = detail::kDefaultBlockColumns / kPanelColumns;
-
-// Some columns of one group.
-struct Strip {
-  i64 group;
-  i64 first_panel;   // Over all groups.
-  i64 first_column;  // Of C.
-  i64 columns;
-};
-
-// A small product spends much of its time here, so there is a build, kOneBlock, without the loops.
-template <bool kOneBlock>
-class ExecuteKernel {
- public:
-  ExecuteKernel(const Int8Gemm& gemm, const Share& share)
-      : gemm_(gemm),
-        a_(*gemm.a),
-        b_(*gemm.b),
-        to_(gemm.to),
-        rows_(share.rows),
-        depth_(b_.shape.depth),
-        target_(selected_target()),
-        plan_(kOneBlock ? GemmPlan{rows_.size(), depth_, 0, {}}
-                        : plan_gemm(rows_.size(), depth_, a_.most_block_rows, has_stage(),
-                                    gemm.blocking)) {}
-
-  [[gnu::flatten]] void run(Range panels) {
-    const i64 per_group = group_panels(b_.shape);
-    for (i64 group = kOneBlock ? 0 : panels.begin / per_group; panels.size() > 0; ++group) {
-      const i64 first = group * per_group, end = std::min(first + per_group, panels.end);
-      each_block({panels.begin, end}, kStripPanels, [&](Range strip) {
-        const i64 column = (strip.begin - first) * kPanelColumns;
-        run_strip({group, strip.begin, group * b_.shape.columns + column,
-                   std::min(strip.size() * kPanelColumns, b_.shape.columns - column)});
-      });
-      if (kOneBlock) break;
-      panels.begin = end;
-    }
-  }
-
- private:
-  // An empty range is one empty block.
-  template <class Visit>
-  static void each_block(Range range, i64 size, Visit visit) {
-    if (kOneBlock) return visit(range);
-    do {
-      visit(Range{range.begin, std::min(range.begin + size, range.end)});
-    } while ((range.begin += size) < range.end);
-  }
-
-  bool has_stage() const { return !kOneBlock && to_.then != nullptr; }
-  bool writes_c() const { return kOneBlock || to_.c != nullptr; }
-
-  void run_strip(const Strip& strip) {
-    const bool in_place = reads_in_place(a_, depth_);
-    const i64 constant_bytes = ceil_div(strip.columns, kPanelColumns) * i64{sizeof(ColumnPanel)};
-    const i64 copy_bytes = in_place ? 0 : plan_.block_rows * scratch_pitch(depth_);
-    const bool holds_sums = !kOneBlock && (!writes_c() || plan_.block_depth < depth_);
-    sums_pitch_ = holds_sums ? scratch_pitch(std::min(plan_.block_columns, strip.columns) * 4) : 0;
-    const Scratch scratch(constant_bytes + copy_bytes + plan_.block_rows * sums_pitch_);
-    u8* const copy = scratch.get() + constant_bytes;
-    sums_ = copy + copy_bytes;
-    constants_ = scratch.get<ColumnPanel>();
-    prepare_epilogue(strip);
-
-    if (holds_sums) fill_rows(sums_rows_, plan_.block_rows, sums_pitch_);
-    fill_rows(c_rows_, plan_.block_rows, to_.ldc * output_bytes(to_.epilogue.output));
-    each_block(rows_, plan_.block_rows, [&](Range rows) {
-      ByteRuns block{copy, rows.size(), depth_, a_.ld};
-      if (in_place) {
-        block.data = static_cast<const u8*>(a_.data) + rows.begin * a_.ld + strip.group * depth_;
-      } else {
-        const Timer timer(&TimeBreakdown::packing);
-        copy_activations(
-            a_, {rows.begin, rows.size(), strip.group, depth_, copy, row_scales_, row_terms_});
-        block.pitch = scratch_pitch(depth_);
-      }
-      run_rows(strip, rows.begin, block, !in_place);
-    });
-  }
-
-  void prepare_epilogue(const Strip& strip) {
-    const bool per_row = a_.kind == Activations::Kind::kFloatPerRow;
-    const auto prepare = [&](const Epilogue& epilogue) {
-      return prepare_columns(epilogue, target_, strip.first_column, strip.columns, constants_);
-    };
-    const auto with_row_zero_points = [](Epilogue epilogue) {
-      // A row's zero point times a column's sum is a row term like any other.
-      epilogue.a_zero_point = 0;
-      epilogue.a_scale = 1;
-      epilogue.b_zero_points = epilogue.column_offsets;
-      return epilogue;
-    };
-    const ColumnFacts facts =
-        per_row ? prepare(with_row_zero_points(to_.epilogue)) : prepare(to_.epilogue);
-    key_ = KernelKey{.target = target_, .row_scales = per_row} |
-           lower_epilogue(to_.epilogue, facts, to_.c, args_);
-    args_.a_rows = a_rows_;
-    args_.panel_bytes = panel_bytes(b_.shape);
-    args_.partial_row_bytes = sums_pitch_;
-    args_.row_terms = row_terms_;
-    args_.row_scales = row_scales_;
-  }
-
-  void find_row_terms(i64 first_row, const ByteRuns& block) {
-    const bool stage_may_read = has_stage() && a_.row_sums != nullptr;
-    const bool epilogue_reads = key_.row_terms && !key_.row_scales;
-    if (stage_may_read || (epilogue_reads && gemm_.given_row_sums == nullptr)) {
-      const Timer timer(&TimeBreakdown::packing);
-      set_run(args_, depth_, false);
-      simd_ops<ByteOps>(target_).sum_rows(block.data, a_rows_, block.count, args_.taps,
-                                          args_.taps_end, depth_, row_terms_);
-      if (stage_may_read) std::copy_n(row_terms_, block.count, a_.row_sums);
-    }
-    for (i64 i = 0; epilogue_reads && gemm_.given_row_sums != nullptr && i < block.count; ++i) {
-      row_terms_[i] = gemm_.given_row_sums[(first_row + i) % a_.most_block_rows];
-    }
-  }
-
-  void run_rows(const Strip& strip, i64 first_row, ByteRuns block, bool padded) {
-    const i64 rows = block.count;
-    fill_rows(a_rows_, rows, block.pitch);
-    if (key_.row_terms || has_stage()) find_row_terms(first_row, block);
-
-    Dot dot = Dot::kVnni;
-    std::optional<Scratch> widened;
-    if (!machine_of(target_).vnni) {
-      const Timer timer(&TimeBreakdown::packing);
-      dot = choose_dot(target_, b_.safe, plan_.block_depth / kStepDepth, [&](u8 enough) {
-        return simd_ops<ByteOps>(target_).largest(block, enough);
-      });
-      if (widens_first(dot, rows, strip.columns)) {
-        const i64 pitch = scratch_pitch(2 * depth_);
-        widened.emplace(rows * pitch);
-        simd_ops<ByteOps>(target_).widen(block, widened->get(), pitch);
-        block.data = widened->get();
-        fill_rows(a_rows_, rows, pitch);
-        dot = Dot::kWidened;
-        padded = true;
-      }
-    }
-
-    each_block({0, strip.columns}, plan_.block_columns, [&](Range columns) {
-      const i64 c_column = strip.first_column + columns.begin;
-      u8* results = sums_;
-      if (writes_c()) {
-        results = static_cast<u8*>(to_.c) +
-                  (first_row * to_.ldc + c_column) * output_bytes(to_.epilogue.output);
-      }
-      run_block(block, dot, padded, strip.first_panel, columns, results);
-      if (!has_stage()) return;
-      const Timer timer(&TimeBreakdown::output);
-      to_.then(to_.context, results,
-               {static_cast<int>(first_row), static_cast<int>(rows), static_cast<int>(c_column),
-                static_cast<int>(columns.size())},
-               static_cast<int>(writes_c() ? to_.ldc : sums_pitch_ / 4));
-    });
-  }
-
-  // All but the last block of the depth leave their sums in scratch.
-  void run_block(const ByteRuns& a, Dot dot, bool padded, i64 strip_panel, Range columns,
-                 u8* results) {
-    const i64 element = dot == Dot::kWidened ? 2 : 1, panel = columns.begin / kPanelColumns;
-    each_block({0, depth_}, plan_.block_depth, [&](Range depth) {
-      const bool last = kOneBlock || depth.end == depth_;
-      const KernelKey key = (last ? key_ : KernelKey{.target = target_}) |
-                            KernelKey{.dot = dot, .partial = depth.begin > 0};
-      set_run(args_, depth.size(), padded);
-      args_.run_bytes *= element;
-      args_.a = a.data + depth.begin * element;
-      args_.b = panel_at(b_, strip_panel + panel) + depth.begin * kPanelColumns;
-      args_.columns = constants_ + panel;
-      args_.partial = sums_;
-      args_.c = last ? results : sums_;
-      args_.c_rows = last && writes_c() ? c_rows_ : sums_rows_;
-      const int narrow =
-          depth.size() == depth_ ? narrow_columns(key, a.count, columns.size(), depth_) : 0;
-      if (columns.size() > narrow)
-        run_tiles(key, args_, a.count, columns.size() - narrow, plan_.tile);
-      if (narrow > 0) run_narrow(key, args_, a.count, narrow, depth_);
-    });
-  }
-
-  const Int8Gemm& gemm_;
-  const Activations& a_;
-  const Int8Weights& b_;
-  const Destination& to_;
-  const Range rows_;
-  const i64 depth_;
-  const Target target_;
-  const GemmPlan plan_;
-
-  // Left uninitialized: a small product takes less time than clearing them would.
-  KernelKey key_;
-  KernelArgs args_;
-  ColumnPanel* constants_;
-  u8* sums_;
-  i64 sums_pitch_;
-  i64 a_rows_[kDefaultBlockRows], c_rows_[kDefaultBlockRows], sums_rows_[kDefaultBlockRows];
-  i32 row_terms_[kDefaultBlockRows];
-  float row_scales_[kDefaultBlockRows];
-};
-
-}  // namespace
-
-void execute_int8_gemm(const Int8Gemm& gemm, int thread_id, int num_threads) {
-  const Int8Shape& shape = gemm.b->shape;
-  const float row_cost = reads_in_place(*gemm.a, shape.depth) ? 0.5F : 1.5F;
-  const Share share = partition({gemm.a->rows, shape.groups * group_panels(shape), row_cost},
-                                thread_id, num_threads);
-  if (share.empty()) return;
-  const bool one_block = shape.groups == 1 && gemm.to.then == nullptr && gemm.blocking == nullptr &&
-                         share.rows.size() <= kFewestBlockRows &&
-                         shape.depth <= detail::kDefaultBlockDepth &&
-                         share.panels.size() <= kStripPanels;
-  one_block ? ExecuteKernel<true>(gemm, share).run(share.panels)
-            : ExecuteKernel<false>(gemm, share).run(share.panels);
+ExecuteKernel::ExecuteKernel(const Plan& plan, const Job& job, u8* scratch)
+    : plan_(plan), job_(job), scratch_(scratch), tables_(plan.scratch, scratch) {
+  if (plan.held_pitch != 0) fill_rows(tables_.sums, plan.block_rows, plan.held_pitch);
+  args_.epilogue = &job.epilogue.args;
+  args_.residual_offset = address_difference(job.to.residual, job.to.c);
+  args_.block_chunks = job.b.block_chunks;
+  args_.chunk_scales_offset = chunk_scales_offset(job.b.depth);
+  args_.arranged_b = job.arranged_b;
 }
 
-void check_destination(const char* where, const Destination& to, i64 rows, i64 columns) {
-  check_between(where, "ldc", to.ldc, rows > 0 ? columns : 0, std::numeric_limits<int>::max());
-  if (rows > 0 && columns > 0 && to.then == nullptr && to.c == nullptr) {
-    fail(where, ": the output C is null, or C_buffer where DoNothing leaves the sums there");
+void ExecuteKernel::run(const RowBlock& a, Range columns) {
+  args_.a_rows = a.a_rows;
+  args_.taps = a.taps;
+  args_.taps_end = a.taps_end;
+  args_.sliding = a.sliding;
+  args_.row_terms = a.zero_points != nullptr ? a.zero_points : tables_.terms;
+
+  const i64 group_columns = job_.b.columns;
+  if (job_.b.groups == 1) return run_group(a, a.a, 0, columns);
+  if (run_groups_at_once(a, columns)) return;
+  const i64 first_group = columns.begin / group_columns;
+  for (i64 group = first_group; group * group_columns < columns.end; ++group) {
+    const Range own{std::max(columns.begin, group * group_columns),
+                    std::min(columns.end, (group + 1) * group_columns)};
+    run_group(a, a.a + (group - first_group) * a.group_bytes, group, own);
   }
-  check_epilogue(where, to.epilogue);
 }
 
-void detail::run_int8_gemm(const Int8Gemm& gemm, int thread_id, int num_threads) {
-  constexpr const char* kWhere = "fbgemmPacked";
-  const Activations& a = *gemm.a;
-  const Int8Shape& b = gemm.b->shape;
-  check_thread(kWhere, thread_id, num_threads);
-  if (a.groups != b.groups) {
-    fail<std::runtime_error>(kWhere, ": A has ", a.groups, " groups, but B has ", b.groups);
+// Narrow groups are the blocks of one launch, unless something must happen between them.
+bool ExecuteKernel::run_groups_at_once(const RowBlock& a, Range columns) {
+  const Weights& b = job_.b;
+  const bool whole_groups =
+      columns.size() > b.columns && columns.begin % b.columns == 0 && columns.end % b.columns == 0;
+  if (!whole_groups || job_.epilogue.key.row_terms || job_.to.stage != nullptr) return false;
+
+  select_depth(a, a.a, {0, a.run_depth});
+  const Tiling tiling =
+      plan_groups(*plan_.backend, {.key = key_, .rows = a.rows, .columns = b.columns},
+                  columns.size() / b.columns, a.group_bytes);
+  point_to_columns(a, columns.begin, columns.begin);
+  args_.b = b.data + columns.begin / b.columns * b.group_panels() * b.panel_bytes;
+  args_.panel_bytes = b.panel_bytes;
+  run_launches(tiling, args_);
+  return tiling.count > 0;
+}
+
+void ExecuteKernel::run_group(const RowBlock& a, const u8* group_a, i64 group, Range columns) {
+  const Weights& b = job_.b;
+  const detail::Stage* const stage = job_.to.stage;
+  const bool kernels_want_sums = job_.epilogue.key.row_terms && a.zero_points == nullptr &&
+                                 plan_.access.reading == Reading::kShared;
+  if (kernels_want_sums || (stage != nullptr && stage->wants_row_sums)) sum_rows(a, group_a);
+
+  const int panel_shift = std::countr_zero<u32>(panel_columns(b.format));
+  for (i64 column = columns.begin; column < columns.end; column += plan_.block_columns) {
+    const Range block{column, std::min(column + plan_.block_columns, columns.end)};
+    const i64 panel = group * b.group_panels() + ((column - group * b.columns) >> panel_shift);
+    const i64 a_offset = (column - columns.begin) * a_column_bytes(plan_.access.reading);
+    run_block(a, group_a + a_offset, panel, block);
+    if (stage != nullptr) hand_over(a, block);
   }
-  if (a.columns != b.depth * b.groups) {
-    fail(kWhere, ": K is ", a.columns, " in A, but ", b.depth * b.groups, " in B");
+}
+
+void ExecuteKernel::sum_rows(const RowBlock& a, const u8* group_a) {
+  const Timer timer(&TimeBreakdown::packing);
+  // The upper byte of each widened value is 0, and so is the padding of a widened step.
+  const bool widened = traits(a.dot).a_format == AFormat::kWords;
+  const i64 bytes = widened ? 2 * round_up(a.run_depth, kStepDepth) : a.run_depth;
+  simd_ops<ByteOps>(plan_.access.target)
+      .sum_rows(group_a, a.a_rows, a.rows, a.taps, a.taps_end, bytes, tables_.terms);
+}
+
+// Goes through the depth. No block of it crosses from one slab of B into the next.
+void ExecuteKernel::run_block(const RowBlock& a, const u8* block_a, i64 first_panel,
+                              Range columns) {
+  const Weights& b = job_.b;
+  const u8* slab = b.data;
+  i64 slab_begin = 0;
+  i64 k = 0;
+  do {
+    if (k == slab_begin + b.slab_depth && k > 0) {
+      slab += b.group_panels() * b.panel_bytes;
+      slab_begin = k;
+    }
+    const i64 slab_end = slab_begin + b.slab_depth;
+    const Range depth{k, std::min({k + plan_.block_depth, slab_end, a.run_depth})};
+    select_depth(a, block_a, depth);
+    if (b.order == Weights::Order::kPanels) {
+      const i64 panel_bytes = slab_end >= b.depth ? b.last_panel_bytes : b.panel_bytes;
+      const i64 skipped_bytes =
+          (k - slab_begin) * panel_columns(b.format) * traits(a.dot).weight_bits / 8;
+      point_to_columns(a, columns.begin, columns.begin);
+      run_tiles(a, {slab + first_panel * panel_bytes + skipped_bytes, panel_bytes, b.format.panels},
+                columns.size());
+    } else {
+      run_plain_b(a, depth, columns);
+    }
+    k = depth.end;
+  } while (k < a.run_depth);
+}
+
+// Sets the key, and the arguments that are the same for all columns. Only the first block of the
+// depth takes the sums' first values, and only the last applies the epilogue.
+void ExecuteKernel::select_depth(const RowBlock& a, const u8* block_a, Range depth) {
+  const DotTraits& dot = traits(a.dot);
+  const bool first = depth.begin == 0;
+  const bool last = depth.end == a.run_depth;
+
+  AccessKey access = plan_.access;
+  access.dot = a.dot;
+  access.float_scales = job_.b.format.float_scales;
+  access.zero_points = job_.b.format.zero_points;
+  EpilogueKey epilogue{.output = dot.float_sums ? Output::kFloat : Output::kInt32};
+  if (last) {
+    epilogue = job_.epilogue.key;
+    if (job_.to.residual != nullptr) epilogue.residual = job_.residual;
+    if (a.scales != nullptr) epilogue.row_scales = true;
+    if (a.boosts != nullptr) epilogue.row_boosts = true;
   }
-  check_destination(kWhere, gemm.to, a.rows, i64{b.groups} * b.columns);
-  check_blocking(kWhere, gemm.blocking);
-  execute_int8_gemm(gemm, thread_id, num_threads);
+  key_ = {.access = access,
+          .tile = {.starts = first && job_.epilogue.args.starts != nullptr,
+                   .partial = !first || job_.beta != 0},
+          .epilogue = epilogue};
+  writes_c_ = plan_.held_pitch == 0 || (last && job_.to.c != nullptr);
+
+  const i64 elements = a.padded ? round_up(depth.size(), kStepDepth) : depth.size();
+  const bool single_run =
+      a.taps_end - a.taps == 1 && a.taps->skipped_steps == 0 && access.reading == Reading::kShared;
+  single_run_depth_ = single_run ? elements : 0;
+  args_.run_bytes = elements * dot.a_element_bytes;
+  args_.partial_scale = first ? job_.beta : 1;
+  args_.row_scales = a.scales;
+  args_.row_boosts = a.boosts;
+  args_.c_rows = writes_c_ ? a.c_rows : tables_.sums;
+  if (a.transposed_stride == 0) {
+    args_.a = block_a + depth.begin * dot.a_element_bytes;
+    return;
+  }
+  const Timer timer(&TimeBreakdown::packing);
+  u8* const copy = scratch_ + plan_.scratch.a;
+  simd_ops<TransposeOps>(access.target)
+      .dwords(depth.size(), a.rows, block_a + depth.begin * a.transposed_stride,
+              a.transposed_stride, copy, scratch_pitch(plan_.block_depth * 4));
+  args_.a = copy;
+}
+
+// Makes `column`, in the block that starts at `block_column`, the kernels' column 0.
+void ExecuteKernel::point_to_columns(const RowBlock& a, i64 block_column, i64 column) {
+  const Destination& to = job_.to;
+  const i64 element_bytes = output_bytes(job_.epilogue.key.output);
+  args_.epilogue_column = column - job_.epilogue.first_column;
+  u8* in_c = nullptr;
+  if (to.c != nullptr)
+    in_c = static_cast<u8*>(to.c) + (a.first_row * to.ldc + column) * element_bytes;
+  if (plan_.held_pitch == 0) {
+    args_.partial = args_.c = in_c;
+    args_.partial_row_bytes = to.ldc * element_bytes;
+    return;
+  }
+  u8* const held = scratch_ + plan_.scratch.sums + (column - block_column) * 4;
+  args_.partial = held;
+  args_.partial_row_bytes = plan_.held_pitch;
+  args_.c = writes_c_ ? in_c : held;
+}
+
+void ExecuteKernel::run_plain_b(const RowBlock& a, Range depth, Range columns) {
+  const Weights& b = job_.b;
+  PlainPiece piece{.data = nullptr,
+                   .stride_bytes = b.stride_bytes,
+                   .transposed = b.order == Weights::Order::kColumns,
+                   .element_bytes = weight_step_bytes(a.dot),
+                   .depth = depth.size(),
+                   .columns = 0};
+  const auto address_of = [&](i64 column) {
+    if (piece.transposed)
+      return b.data + column * b.stride_bytes + depth.begin * piece.element_bytes;
+    return b.data + depth.begin * b.stride_bytes + column * piece.element_bytes;
+  };
+
+  i64 column = columns.begin;
+  // A kernel would read past the end of a last, partial panel, so that one is always copied.
+  if (plan_.reads_plain_b && columns.size() >= kPanelColumns) {
+    const i64 whole = columns.size() / kPanelColumns * kPanelColumns;
+    point_to_columns(a, columns.begin, column);
+    args_.b_step_bytes = b.stride_bytes;
+    run_tiles(a, {address_of(column), 0, Panels::kPlain}, whole);
+    column += whole;
+  }
+  u8* const copy = scratch_ + plan_.scratch.b;
+  for (; column < columns.end; column += piece.columns) {
+    piece.data = address_of(column);
+    piece.columns = std::min(plan_.copied_columns, columns.end - column);
+    {
+      const Timer timer(&TimeBreakdown::packing);
+      copy_to_panels(piece, plan_.access.target, copy);
+    }
+    point_to_columns(a, columns.begin, column);
+    run_tiles(a, {copy, piece.panel_bytes(), piece.panels()}, piece.columns);
+  }
+}
+
+void ExecuteKernel::run_tiles(const RowBlock& a, const PanelView& b, i64 columns) {
+  args_.b = b.data;
+  args_.panel_bytes = b.panel_bytes;
+  BlockShape shape{.key = key_,
+                   .rows = a.rows,
+                   .columns = columns,
+                   .single_run_depth = single_run_depth_,
+                   // A copy has just been written, so there is nothing to fetch.
+                   .panel_bytes = job_.b.order == Weights::Order::kPanels ? b.panel_bytes : 0,
+                   .limits = plan_.tile};
+  shape.key.access.panels = b.panels;
+  for (const Launch& launch : plan_tiles(*plan_.backend, shape)) {
+    if (launch.key.access.reading == Reading::kAlongDepth) {
+      run_along_depth(launch);
+    } else {
+      run_launch(launch, args_);
+    }
+  }
+}
+
+void ExecuteKernel::run_along_depth(const Launch& launch) {
+  const StoredPanels panel{
+      .data = args_.b + launch.first_column / kPanelColumns * args_.panel_bytes,
+      .panel_bytes = args_.panel_bytes,
+      .columns = launch.block_columns,
+      .depth = args_.run_bytes};
+  const Scratch arranged(plan_.backend->arranged_bytes(launch.key.access, panel));
+  plan_.backend->arrange(launch.key.access, panel, arranged.get());
+  args_.arranged_b = arranged.get();
+  run_launch(launch, args_);
+}
+
+// A stage takes consecutive rows of C, and the columns of one group, at a time.
+void ExecuteKernel::hand_over(const RowBlock& a, Range columns) const {
+  const Timer timer(&TimeBreakdown::output);
+  const Destination& to = job_.to;
+  const i64 element_bytes = output_bytes(job_.epilogue.key.output);
+  const i64 c_pitch = to.ldc * element_bytes;
+  const bool in_c = to.c != nullptr;
+  u8* const results =
+      in_c ? static_cast<u8*>(to.c) + a.first_row * c_pitch + columns.begin * element_bytes
+           : scratch_ + plan_.scratch.sums;
+  const i64* const result_rows = in_c ? a.c_rows : tables_.sums;
+
+  for (i64 row = 0; row < a.rows;) {
+    i64 end = row + 1;
+    while (end < a.rows && a.c_rows[end] == a.c_rows[end - 1] + c_pitch) ++end;
+    for (i64 column = columns.begin; column < columns.end;) {
+      const i64 next = std::min(columns.end, round_up(column + 1, job_.group_columns));
+      to.stage->run(
+          to.stage->context,
+          {.first_row = static_cast<int>(a.first_row + a.c_rows[row] / c_pitch),
+           .rows = static_cast<int>(end - row),
+           .first_column = static_cast<int>(column),
+           .columns = static_cast<int>(next - column),
+           .results = results + result_rows[row] + (column - columns.begin) * element_bytes,
+           .ld = static_cast<int>(in_c ? to.ldc : plan_.held_pitch / element_bytes),
+           .row_sums = to.stage->wants_row_sums ? tables_.terms + row : nullptr});
+      column = next;
+    }
+    row = end;
+  }
 }
 
 }  // namespace briskgemm

@@ -1,75 +1,69 @@
 // Translates an Epilogue into a kernel's key and arguments.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-
-#include "base/check.h"
-#include "base/timer.h"
+#include "base/partition.h"
+#include "briskgemm/detail/buffer.h"
 #include "engine/columns.h"
-#include "kernel/target.h"
 
 namespace briskgemm {
 
-inline void check_epilogue(const char* where, const Epilogue& epilogue) {
-  // Within this, adding it in saturating 16-bit arithmetic is exact.
-  constexpr i32 kFarthest = 32000;
-  check_between(where, "C_zero_point", epilogue.c_zero_point, -kFarthest, kFarthest);
+// The sums that an epilogue receives.
+struct SumKind {
+  Dot dot;    // Dot::kBytes for any int8 weights.
+  i64 depth;  // The products in each.
+  // Each row of A has a scale and a zero point of its own.
+  bool by_row = false;
+};
+
+// An epilogue for some columns. Its arrays are the Epilogue's own wherever those will do.
+struct LoweredEpilogue {
+  EpilogueKey key;  // Without a residual, and without what depends on the rows.
+  // The kernels' int32 sums could wrap, or the product of two scales is beyond a float. Such
+  // columns must go through apply_epilogue().
+  bool needs_care;
+  i64 first_column;   // That of the arrays' first entries.
+  EpilogueArgs args;  // `starts` is null if the sums start from 0.
+};
+
+// The storage that lowering needs for `columns`.
+inline i64 lowering_bytes(SumKind sums, i64 columns) {
+  if (traits(sums.dot).float_sums || sums.by_row) return 0;
+  return kColumnArrays * round_up(columns, kPanelColumns) * 4;
 }
 
-inline ColumnFacts prepare_columns(const Epilogue& epilogue, Target target, i64 first, i64 count,
-                                   ColumnPanel* to) {
-  const Timer timer(&TimeBreakdown::output);
-  return simd_ops<ColumnOps>(target).prepare(epilogue, first, count, to);
+// Throws std::invalid_argument for a float bias among `columns` that its scale can't divide.
+void lower_epilogue(const Epilogue& epilogue, SumKind sums, Range columns, Target target,
+                    u8* storage, LoweredEpilogue& lowered);
+
+// Throws std::invalid_argument if one of the first `columns` has no right result: for such a bias,
+// or for a weight zero point with which sums of `depth` products outgrow 32 bits.
+void check_columns(const Epilogue& epilogue, i64 depth, i64 columns, Target target);
+
+// The q of Epilogue's formulas.
+inline i64 scale_index(const Epilogue& epilogue, i64 column) {
+  if (epilogue.granularity == detail::Granularity::kTensor) return 0;
+  if (epilogue.granularity == detail::Granularity::kColumn) return column;
+  return column / epilogue.columns_per_group;
 }
 
-inline Bounds lower_bounds(const Epilogue& epilogue, KernelArgs& args) {
-  if (output_bytes(epilogue.output) == 4) {
-    args.min = epilogue.min;
-    args.max = epilogue.max;
-    return epilogue.max < INFINITY    ? Bounds::kBoth
-           : epilogue.min > -INFINITY ? Bounds::kFloor
-                                      : Bounds::kNone;
-  }
-  const i32 shift = epilogue.output == Output::kInt8 ? 128 : 0;
-  const auto level = [&](float bound) {
-    return static_cast<i32>(std::min(std::max(bound + static_cast<float>(shift), 0.0F), 255.0F));
-  };
-  const i32 zero_point = epilogue.c_zero_point + shift;
-  const i32 min = level(epilogue.min), max = level(epilogue.max);
-  args.zero_point_words = static_cast<u16>(zero_point) * 0x00010001U;
-  args.min_bytes = min * 0x01010101U;
-  args.max_bytes = max * 0x01010101U;
-  if (min == zero_point && max == 255) return Bounds::kFloor;
-  return min > 0 || max < 255 ? Bounds::kBoth : Bounds::kNone;
-}
+// Where the sum of `depth` bytes times (weight - zero point) lies, whatever they are. Both ends are
+// included.
+struct SumBounds {
+  double least;
+  double most;
+};
+SumBounds sum_bounds(i64 depth, i32 zero_point);
 
-// What follows the scaling: residual, GELU and bounds. `c` is the output's origin.
-inline KernelKey lower_activation(const Epilogue& epilogue, const void* c, KernelArgs& args) {
-  if (epilogue.residual != nullptr) {
-    args.residual_offset = address_difference(epilogue.residual, c);
-    args.residual_scale = epilogue.residual_scale;
-    args.residual_zero_point = epilogue.residual_zero_point;
-  }
-  args.after_gelu_scale = epilogue.after_gelu_scale;
-  return KernelKey{.output = epilogue.output,
-                   .bounds = lower_bounds(epilogue, args),
-                   .gelu = epilogue.gelu,
-                   .residual = epilogue.residual != nullptr};
-}
+// What a layer keeps, for all its columns and any target. The Epilogue's arrays must outlive it.
+class KeptEpilogue {
+ public:
+  KeptEpilogue(const Epilogue& epilogue, SumKind sums, i64 columns);
 
-// The whole epilogue of an int8 product, for columns of which `facts` hold.
-inline KernelKey lower_epilogue(const Epilogue& epilogue, ColumnFacts facts, const void* c,
-                                KernelArgs& args) {
-  // ColumnFacts leave 2^30 of room, which a byte residual cannot fill at any sane scale.
-  const bool may_overflow =
-      facts.may_overflow || epilogue.gelu ||
-      (epilogue.residual != nullptr && !(std::abs(epilogue.residual_scale) <= 0x1p20F));
-  return lower_activation(epilogue, c, args) |
-         KernelKey{.bias = bias_of(epilogue),
-                   .caps = output_bytes(epilogue.output) == 1 && may_overflow,
-                   .starts = true,
-                   .row_terms = facts.any_factor};
-}
+  const LoweredEpilogue& lowered() const { return lowered_; }
+
+ private:
+  detail::Buffer storage_;
+  LoweredEpilogue lowered_;
+};
 
 }  // namespace briskgemm

@@ -1,164 +1,148 @@
 #include "engine/tiling.h"
 
 #include <algorithm>
+#include <bit>
 
-#include "kernel/cache.h"
 #include "os/cache_sizes.h"
 
 namespace briskgemm {
 namespace {
 
-// Below this, B is likely to be in L1 already.
-constexpr i64 kLargeBytes = 40 << 10;
-// The epilogue's needs.
-constexpr int kSpareRegisters = 4;
+// Appends launches to a Tiling, from left to right.
+class Tiler {
+ public:
+  Tiler(const Backend& backend, const BlockShape& block, Tiling& tiling)
+      : backend_(backend), costs_(backend.costs), block_(block), tiling_(tiling) {}
 
-constexpr int rows_that_fit(int registers, int vectors, bool needs_product) {
-  int rows = vectors > 5 ? kMostTileRows - 2 : kMostTileRows;  // Far panels take two pointers.
-  const auto fits = [&] {
-    const int operands = std::min(rows, vectors) + 1 + (needs_product ? 1 : 0);
-    return rows * vectors + std::max(operands, kSpareRegisters) <= registers;
-  };
-  while (rows > 0 && !fits()) --rows;
-  return rows;
-}
+  int tile_columns() const {
+    return std::min(backend_.tile_columns(block_.key.access, block_.rows), block_.limits.columns);
+  }
 
-// By register count / 16 - 1, whether products need a register, and vectors.
-constexpr auto kRowsThatFit = [] {
-  std::array<std::array<std::array<u8, kMostTileVectors + 1>, 2>, 2> table{};
-  for (int i = 0; i < 4; ++i) {
-    for (int vectors = 1; vectors <= kMostTileVectors; ++vectors) {
-      table[i / 2][i % 2][vectors] = rows_that_fit(16 + i / 2 * 16, vectors, i % 2 != 0);
+  void cover() {
+    AccessKey access = block_.key.access;
+    const int last_columns = columns_along_depth();
+    const i64 end = block_.columns - last_columns;
+    const int width = tile_columns();
+    if (access.reading == Reading::kShared &&
+        block_.panel_bytes * end > costs_.cached_b_bytes * panel_columns(access)) {
+      access.fetch = plan_fetching(width, end);
     }
+    if (end - column_ >= width) add(access, width, static_cast<u32>(end - column_) / width);
+    if (column_ < end) add(access, static_cast<int>(end - column_), 1);
+    if (last_columns > 0) add(along_depth(), last_columns, 1);
   }
-  return table;
-}();
 
-int most_tile_rows(KernelKey key, int vectors) {
-  const int registers = machine_of(key.target).registers;
-  if (key.reading == Reading::kOwnLaneSummed) {
-    return std::min(kMostTileRows, (registers - kSpareRegisters) / (2 * vectors));
-  }
-  if (slides(key.reading)) {
-    // Depthwise tiles give up a row to hold weights: 5 x 4 is 8% faster than 6 x 4.
-    const int held = key.reading == Reading::kSlidingRows && registers > 16 ? 4 : 0;
-    return std::min(kMostTileRows, (registers - kSlidingRegisters - held) / vectors);
-  }
-  return kRowsThatFit[registers / 32][key.dot != Dot::kVnni && !is_float(key.dot)][vectors];
-}
+  // `blocks` blocks of `width` columns, in as few tiles of rows as possible, whose heights differ
+  // by at most one.
+  Launch& add(AccessKey access, int width, i64 blocks) {
+    TileKey tile = backend_.tallest_tile(access, block_.rows, width);
+    const u32 rows = static_cast<u32>(block_.rows);
+    const u32 most_rows = std::min<int>(tile.rows, block_.limits.rows);
+    u32 tiles = 1;
+    u32 height = rows;
+    if (rows > most_rows) {
+      tiles = (rows + most_rows - 1) / most_rows;
+      height = (rows + tiles - 1) / tiles;
+    }
+    const u32 tall_rows = (rows - tiles * (height - 1)) * height;
+    tile.rows = height;
+    tile.short_tiles = tall_rows < rows;
+    tile.starts = block_.key.tile.starts;
+    tile.partial = block_.key.tile.partial;
+    if (access.fetch == Fetch::kAhead) access.ahead_shift = ahead_shift(access, width, tiles);
 
-// Moves `args` on, as a kernel would.
-void skip_panels(KernelKey key, KernelArgs& args, i64 panels) {
-  const i64 columns = panels * panel_columns(key);
-  args.b += panels * args.panel_bytes;
-  args.c += columns * output_bytes(key.output);
-  if (key.partial) args.partial += columns * i64{sizeof(i32)};
-  if (reads_columns(key)) args.columns += columns / kPanelColumns;
-}
-
-// Returns how tiles should fetch `columns` of a large B. A single tile of rows goes through most of
-// them here and now, and leaves `columns` at what remains.
-[[gnu::noinline]] KernelKey fetch_large(KernelKey key, KernelArgs& args, i64 rows, i64& columns,
-                                        TileLimits limits) {
-  const int width = tile_columns(key, rows, limits);
-  if (rows > std::min(most_tile_rows(key, width / machine_of(key.target).lanes), limits.rows)) {
-    return KernelKey{.fetch = width <= kMostAheadPanels * panel_columns(key) ? Fetch::kAhead
-                                                                             : Fetch::kPlain};
+    Launch& launch = tiling_.launches[tiling_.count++];
+    launch = {.key = {access, tile, block_.key.epilogue},
+              .rows = rows,
+              .tall_rows = tall_rows,
+              .first_column = column_,
+              .blocks = blocks,
+              .block_columns = width,
+              .a_block_bytes = 0};
+    column_ += blocks * width;
+    return launch;
   }
-  // Fewer streams are faster, as long as the tile has enough sums in flight.
-  const int panels = std::min(width / panel_columns(key), rows <= 2 && !is_float(key.dot) ? 2 : 4);
-  const i64 blocks = panels < 2 ? 0 : columns / (panels * panel_columns(key));
-  if (blocks < 2) return KernelKey{};
-  // One row from L2 has no load to spare for prefetching.
-  const bool near = rows == 1 && blocks * panels * args.panel_bytes <= cache_sizes().l2_bytes;
-  Launch launch =
-      plan_launch(key | KernelKey{.fetch = near ? Fetch::kStreams : Fetch::kLongStreams}, rows,
-                  blocks, panels * panel_columns(key));
-  launch.block_columns = panel_columns(key);
-  KernelArgs streamed = args;
-  streamed.stream_panels = blocks;
-  streamed.a_block_bytes = 0;
-  launch.run(streamed);
-  skip_panels(key, args, blocks * panels);
-  columns -= blocks * panels * panel_columns(key);
-  return KernelKey{};
-}
 
-// A kernel moves on by whole panels, so each half of a wide one is a call of its own.
-[[gnu::noinline]] void run_half_panels(KernelKey key, KernelArgs& args, i64 rows, i64 columns,
-                                       TileLimits limits) {
-  const u8* const panels = args.b;
-  const ColumnPanel* const constants = args.columns;
-  for (i64 half = 0; half * kPanelColumns < columns; ++half) {
-    args.b =
-        panels + half / 2 * args.panel_bytes + half % 2 * kPanelColumns * weight_bytes(key.dot);
-    if (reads_columns(key)) args.columns = constants + half;
-    plan_tiles(key, rows, std::min<i64>(kPanelColumns, columns - half * kPanelColumns), limits)
-        .run(args);
+ private:
+  // How tiles should bring in a large B. A single tile of rows streams most of it in a launch of
+  // its own, which this adds.
+  [[gnu::noinline]] Fetch plan_fetching(int width, i64 end) {
+    AccessKey access = block_.key.access;
+    const int panel = panel_columns(access);
+    const TileKey tile = backend_.tallest_tile(access, block_.rows, width);
+    if (block_.rows > std::min<int>(tile.rows, block_.limits.rows)) {
+      return width <= costs_.most_ahead_panels * panel ? Fetch::kAhead : Fetch::kPlain;
+    }
+    // Fewer streams are faster, as long as the tile has enough sums in flight.
+    const bool thin = block_.rows <= costs_.thin_rows && !traits(access.dot).float_sums;
+    const int streams = std::min(width / panel, thin ? costs_.thin_streams : costs_.streams);
+    const i64 blocks = streams == 0 ? 0 : end / (streams * panel);
+    if (blocks < 2) return Fetch::kPlain;
+    // One row from L2 has no load to spare for prefetching.
+    const bool near =
+        block_.rows == 1 && blocks * streams * block_.panel_bytes <= cache_sizes().l2_bytes;
+    access.fetch = near ? Fetch::kStreams : Fetch::kPrefetchedStreams;
+    add(access, streams * panel, blocks);
+    return Fetch::kPlain;
   }
-}
+
+  // Together, the tiles of a block should prefetch all of the next one.
+  static int ahead_shift(AccessKey access, int width, u32 tiles) {
+    i64 units = ceil_div(width, panel_columns(access));
+    int most = units > 1 ? 1 : 0;
+    if (has_blocks(access.dot)) {
+      const BlockFormat format = block_format(access);
+      units = (format.chunk_bytes() + format.header_bytes()) / 64;
+      most = kMostAheadShift;
+    }
+    const auto share = static_cast<u64>(ceil_div(units, tiles));
+    return std::min<int>(std::bit_width(share - 1), most);
+  }
+
+  // The last few columns would leave most of a vector idle. They run along the depth if the rows
+  // repay arranging their weights, and the depth repays adding across lanes.
+  int columns_along_depth() const {
+    const int rest = static_cast<int>(block_.columns % kPanelColumns);
+    if (rest == 0 || rest > costs_.most_columns_along_depth) return 0;
+    const Costs::AlongDepth& least =
+        block_.columns == rest ? costs_.along_depth_alone : costs_.along_depth_left_over;
+    const bool pays =
+        block_.rows >= least.least_rows && block_.single_run_depth >= least.least_depth;
+    return pays && traits(block_.key.access.dot).a_format == AFormat::kBytes ? rest : 0;
+  }
+
+  // Its lanes meet other weights than packing measured, except for pairs that stay aligned.
+  AccessKey along_depth() const {
+    AccessKey access = block_.key.access;
+    access.reading = Reading::kAlongDepth;
+    if (access.dot == Dot::kBytes || access.dot == Dot::kWiden) return access;
+    access.dot = block_.single_run_depth % 2 == 0 ? Dot::kPairs : Dot::kWiden;
+    return access;
+  }
+
+  const Backend& backend_;
+  const Costs& costs_;
+  const BlockShape& block_;
+  Tiling& tiling_;
+  i64 column_ = 0;
+};
 
 }  // namespace
 
-int tile_columns(KernelKey key, i64 rows, TileLimits limits) {
-  const Machine& machine = machine_of(key.target);
-  // Converting weights competes with multiplying, so those tiles are tall and narrow.
-  int vectors = key.dot > Dot::kFloat32 && machine.lanes == 16 ? 2 : machine.registers / 8;
-  // A tile that holds every row reads B only once.
-  if (rows <= kMostTileRows && key.reading == Reading::kShared) {
-    for (const int wide : {8, 4, 3}) {
-      if (rows > most_tile_rows(key, wide) || (wide * machine.lanes & (panel_columns(key) - 1))) {
-        continue;
-      }
-      vectors = wide;
-      break;
-    }
-  }
-  return std::min(vectors * machine.lanes, limits.columns);
+Tiling plan_tiles(const Backend& backend, const BlockShape& block) {
+  Tiling tiling;
+  Tiler(backend, block, tiling).cover();
+  return tiling;
 }
 
-Launch plan_launch(KernelKey key, i64 rows, i64 blocks, int block_columns, TileLimits limits) {
-  if (blocks == 0) return {nullptr, key, 0, 0, 0, block_columns};
-  const Machine& machine = machine_of(key.target);
-  const int vectors =
-      key.reading == Reading::kAlongDepth
-          ? block_columns
-          : (block_columns + machine.lanes - 1) >> std::countr_zero<u32>(machine.lanes);
-  const int ragged = block_columns & (machine.lanes - 1);
-
-  // As few tiles as possible, with heights that differ by at most one.
-  const int most_rows = std::min(most_tile_rows(key, vectors), limits.rows);
-  i64 height = rows, tall_rows = rows;
-  if (rows > most_rows) {
-    const u32 tiles = (static_cast<u32>(rows) + most_rows - 1) / most_rows;
-    height = (static_cast<u32>(rows) + tiles - 1) / tiles;
-    tall_rows = (rows - tiles * (height - 1)) * height;
+Tiling plan_groups(const Backend& backend, const BlockShape& block, i64 groups, i64 a_group_bytes) {
+  Tiling tiling;
+  Tiler tiler(backend, block, tiling);
+  if (block.columns <= tiler.tile_columns()) {
+    tiler.add(block.key.access, static_cast<int>(block.columns), groups).a_block_bytes =
+        a_group_bytes;
   }
-  const KernelKey tiled =
-      key | KernelKey{.rows = static_cast<u8>(height),
-                      .vectors = static_cast<u8>(vectors),
-                      .ragged = static_cast<u8>(machine.evex ? std::min(ragged, 1) : ragged),
-                      .short_tiles = tall_rows < rows};
-  return {find_kernel(tiled), tiled, rows, tall_rows, blocks, block_columns};
-}
-
-Tiling plan_tiles(KernelKey key, i64 rows, i64 columns, TileLimits limits) {
-  const int width = tile_columns(key, rows, limits);
-  const u32 blocks = static_cast<u32>(columns) / width;
-  const int rest = static_cast<int>(columns - i64{blocks} * width);
-  return {plan_launch(key, rows, blocks, width, limits),
-          plan_launch(key, rows, rest > 0 ? 1 : 0, rest, limits)};
-}
-
-[[gnu::flatten]] void run_tiles(KernelKey key, KernelArgs& args, i64 rows, i64 columns,
-                                TileLimits limits) {
-  const bool large = key.reading == Reading::kShared &&
-                     args.panel_bytes * columns > kLargeBytes * panel_columns(key);
-  const KernelKey fetching = large ? key | fetch_large(key, args, rows, columns, limits) : key;
-  if (key.wide_panels && tile_columns(key, rows, limits) < panel_columns(key)) {
-    return run_half_panels(fetching, args, rows, columns, limits);
-  }
-  plan_tiles(fetching, rows, columns, limits).run(args);
+  return tiling;
 }
 
 }  // namespace briskgemm

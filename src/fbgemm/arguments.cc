@@ -37,12 +37,9 @@ void check_blocking(const char* where, const fbgemm::BlockingFactors& factors) {
   }
 }
 
-void check_stage_groups(const char* where, int stage_columns, int groups, int columns) {
-  check_at_least(where, "groups", groups, 1);
-  check_at_least(where, "nCol", stage_columns, columns);
-  if (stage_columns % groups != 0) {
-    fail(where, ": groups is ", groups, ", which does not divide nCol = ", stage_columns);
-  }
+void check_output_size(const char* where, int given, i64 derived) {
+  if (given == derived) return;
+  fail(where, ": OUT_DIM has been set to ", given, ", but the other fields give ", derived);
 }
 
 void check_activations(const char* where, const Activations& a) {
@@ -50,9 +47,10 @@ void check_activations(const char* where, const Activations& a) {
   check_at_least(where, "nCol", a.columns, 0);
   check_groups(where, a.columns, a.groups);
   const bool empty = a.rows == 0 || a.columns == 0;
-  check_at_least(where, "ld", a.ld, empty ? 0 : a.transposed ? a.rows : a.columns);
+  const int row_length = a.transposed ? a.rows : a.columns;
+  check_at_least(where, "ld", a.ld, empty ? 0 : row_length);
   if (!empty) check_not_null(where, "smat", a.data);
-  if (a.kind == Activations::Kind::kFloat && !std::isfinite(a.scale * (1.0F / a.scale))) {
+  if (a.kind == Activations::Kind::kFloatsWithScale && !std::isfinite(a.scale * (1.0F / a.scale))) {
     fail<std::runtime_error>(where, ": scale is ", a.scale,
                              ", but it and its reciprocal must be finite");
   }
@@ -60,7 +58,6 @@ void check_activations(const char* where, const Activations& a) {
 
 Activations describe_patches(const ConvShape& conv, const u8* image, i32 zero_point) {
   constexpr const char* kWhere = "PackAWithIm2Col";
-  conv.check_runnable(kWhere);
   check_between(kWhere, "a_zero_pt", zero_point, 0, 255);
   check_between(kWhere, "the size of a patch", i64{conv.depth()} * conv.groups, 0, kIntMax);
   if (conv.input_pixels() > 0 && conv.in_channels > 0) check_not_null(kWhere, "sdata", image);

@@ -4,6 +4,7 @@
 
 #include "base/check.h"
 #include "engine/conv/weights.h"
+#include "fbgemm/conv.h"
 #include "kernel/target.h"
 #include "simd/transpose.h"
 
@@ -11,7 +12,12 @@ namespace briskgemm::detail {
 namespace {
 
 // The side of a kernel of 9, 25 or 49 taps, else 0.
-int square_side(int taps) { return taps == 9 ? 3 : taps == 25 ? 5 : taps == 49 ? 7 : 0; }
+int square_side(int taps) {
+  for (const int side : {3, 5, 7}) {
+    if (taps == side * side) return side;
+  }
+  return 0;
+}
 
 // Transposes each group's rows x columns matrix.
 void transpose_groups(const i8* from, i64 groups, i64 rows, i64 columns, i8* to) {
@@ -78,29 +84,29 @@ int depthwise_side(int taps) {
   return square_side(taps);
 }
 
-void run_depthwise(Int8Conv conv, int thread_id, int num_threads) {
-  constexpr const char* kWhere = "depthwise_same_pad";
-  const ConvShape &shape = conv.shape, &packed = conv.weights->shape;
-  shape.check_runnable(kWhere);
+void run_depthwise(const ConvCall& call, const LoweredStages& stages, int thread_id,
+                   int num_threads) {
+  const ConvShape& shape = call.shape;
+  const ConvShape& packed = call.weights.shape;
   if (shape.in_channels > shape.groups) {
-    fail(kWhere, ": G is ", shape.groups, ", but must equal IC = ", shape.in_channels);
+    fail(call.where, ": G is ", shape.groups, ", but must equal IC = ", shape.in_channels);
   }
   if (shape.taps() != packed.taps() || shape.out_channels != packed.out_channels) {
     fail<std::logic_error>("[FBGEMM_CONV_ERROR] the weights have OC = ", packed.out_channels,
                            " and ", packed.taps(), " taps, and cannot run (", shape.to_string(),
                            ")");
   }
-  if (shape.out_channels > 0)
-    check_not_null(kWhere, "B_zero_point", conv.to.epilogue.b_zero_points);
-  conv.where = kWhere;
-  std::shared_ptr<const ConvWeights> repacked;
-  if (!conv_weights_fit(*conv.weights, shape)) {
-    std::vector<i8> plain(weight_count(packed));
-    unpack_conv_weights(*conv.weights, plain.data());
-    repacked = pack_conv_weights(shape, plain.data());
-    conv.weights = repacked.get();
+  if (shape.out_channels > 0) {
+    check_not_null(call.where, "B_zero_point", stages.epilogue.b_zero_points);
+    check_zero_point(call.where, stages.epilogue, {"A_zero_point", call.padding});
   }
-  run_int8_conv(conv, thread_id, num_threads);
+  if (weights_fit(call.weights, shape)) return run_int8_conv(call, stages, thread_id, num_threads);
+
+  std::vector<i8> plain(weight_count(packed));
+  unpack_conv_weights(call.weights, plain.data());
+  const auto repacked = pack_conv_weights(shape, plain.data());
+  run_int8_conv({call.where, shape, call.input, call.padding, *repacked}, stages, thread_id,
+                num_threads);
 }
 
 }  // namespace briskgemm::detail

@@ -5,9 +5,10 @@
 #include <optional>
 #include <utility>
 
+#include "kernel/backend.h"
 #include "kernel/portable/kernel.h"
 #include "kernel/target.h"
-#include "kernel/x86/generator.h"
+#include "os/executable_memory.h"
 #include "os/system.h"
 
 namespace briskgemm {
@@ -53,17 +54,15 @@ Kernel insert(Bucket& bucket, std::unique_ptr<Entry> entry) {
 [[gnu::cold, gnu::noinline]] Kernel make_kernel(Bucket& bucket, KernelKey key) {
   auto entry = std::make_unique<Entry>();
   entry->key = std::bit_cast<u64>(key);
-  if (key.reading < Reading::kAlongDepth) entry->kernel = simd_ops<PortableKernel>(key.target).run;
-#ifdef __x86_64__
-  if (key.target != Target::kPortable) {
-    void* start = can_map_code() ? entry->code.emplace(generate_kernel(key)).start() : nullptr;
+  entry->kernel = simd_ops<PortableKernel>(key.access.target).run;
+  if (const auto generate = backend_of(key.access.target).generate) {
+    void* start = can_map_code() ? entry->code.emplace(generate(key)).start() : nullptr;
     if (start != nullptr) {
       entry->kernel = reinterpret_cast<Kernel>(start);
     } else if (!code_is_refused()) {
       return entry->kernel;  // The failure may pass, so the next call tries again.
     }
   }
-#endif
   return insert(bucket, std::move(entry));
 }
 
@@ -80,7 +79,9 @@ ActivePath active_path() {
   const Target target = selected_target();
   if (target == Target::kPortable) return {target, selection_reason()};
   // Only mapping a kernel shows whether the host allows it.
-  find_kernel(KernelKey{.target = target, .dot = Dot::kFloat32, .rows = 1, .vectors = 1});
+  find_kernel(KernelKey{.access = {.target = target, .dot = Dot::kFloat32},
+                        .tile = {.columns = kPanelColumns, .rows = 1},
+                        .epilogue = {.output = Output::kFloat}});
   if (can_map_code()) return {target, selection_reason()};
   if (code_is_refused()) return {Target::kPortable, "the host refuses executable memory"};
   return {Target::kPortable, "the host can't map code at the moment"};

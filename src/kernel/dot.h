@@ -1,12 +1,103 @@
 // The ways in which a kernel multiplies, and what each asks of its operands.
+//
+// The functions in this folder's headers are always inlined where *.simd.cc files use them, so that
+// no wide build leaves a copy for the linker to pick.
 #pragma once
+
+#include <iterator>
 
 #include "base/numbers.h"
 
 namespace briskgemm {
 
-// A burst adds products in 16 bits for `burst_steps` steps, and then widens them. It needs a run of
-// this many steps to repay setting it up.
+enum class Dot : u8 {
+  // For int8 weights. A back end's choose_dots() says which are exact on which data.
+  kBytes,   // Adds four products straight into 32 bits.
+  kPairs,   // Adds pairs of products in 16 bits, then widens.
+  kBurst2,  // Stays in 16 bits for 2, 4 or 8 steps.
+  kBurst4,
+  kBurst8,
+  kWiden,    // Widens both operands to 16 bits.
+  kWidened,  // The same, where A has been widened beforehand.
+
+  // One fused multiply-add for each weight.
+  kFloat32,
+  kFloat16,
+  kBfloat16,
+
+  // An exact integer sum for each chunk, which is scaled and added to a float.
+  kInt4Blocks,
+  kInt8Blocks,
+};
+
+// How A is held.
+enum class AFormat : u8 {
+  kBytes,  // Unsigned.
+  kWords,  // Each step of bytes a0 to a3 as the 16-bit a0, a2, a1, a3.
+  kFloats,
+  kChunks,  // Signed bytes, with a ChunkScale for every kChunkDepth.
+};
+
+// Bytes of A, and weights of a column, in a step of any integer dot.
+inline constexpr int kStepDepth = 4;
+// The depth that shares one scale of A where the weights are in blocks.
+inline constexpr int kChunkDepth = 32;
+
+struct DotTraits {
+  Dot dot;
+  AFormat a_format;
+  u8 a_element_bytes;
+  u8 weight_bits;
+  u8 step_depth;
+  bool float_sums;
+  u8 scale_depth;  // The depth between scales, or 0 if there are none within a sum.
+  u8 burst_steps;  // Steps that stay in 16 bits, or 0.
+  bool widens;     // Multiplies the even and the odd bytes of a step apart, in 16 bits.
+};
+
+// clang-format off
+constexpr DotTraits kDotTraits[] = {
+    // dot             A                bytes bits step  floats scale burst widens
+    {Dot::kBytes,      AFormat::kBytes,  1,   8,   4,    false, 0,    0,    false},
+    {Dot::kPairs,      AFormat::kBytes,  1,   8,   4,    false, 0,    0,    false},
+    {Dot::kBurst2,     AFormat::kBytes,  1,   8,   4,    false, 0,    2,    false},
+    {Dot::kBurst4,     AFormat::kBytes,  1,   8,   4,    false, 0,    4,    false},
+    {Dot::kBurst8,     AFormat::kBytes,  1,   8,   4,    false, 0,    8,    false},
+    {Dot::kWiden,      AFormat::kBytes,  1,   8,   4,    false, 0,    0,    true},
+    {Dot::kWidened,    AFormat::kWords,  2,   8,   4,    false, 0,    0,    true},
+    {Dot::kFloat32,    AFormat::kFloats, 4,   32,  1,    true,  0,    0,    false},
+    {Dot::kFloat16,    AFormat::kFloats, 4,   16,  1,    true,  0,    0,    false},
+    {Dot::kBfloat16,   AFormat::kFloats, 4,   16,  1,    true,  0,    0,    false},
+    {Dot::kInt4Blocks, AFormat::kChunks, 1,   4,   4,    true,  32,   0,    false},
+    {Dot::kInt8Blocks, AFormat::kChunks, 1,   8,   4,    true,  32,   0,    false},
+};
+// clang-format on
+
+[[gnu::always_inline]] constexpr const DotTraits& traits(Dot dot) {
+  return kDotTraits[static_cast<int>(dot)];
+}
+
+static_assert(
+    [] {
+      for (const DotTraits& row : kDotTraits) {
+        if (&traits(row.dot) != &row) return false;
+      }
+      return true;
+    }(),
+    "kDotTraits has a row for each Dot, in the same order");
+
+[[gnu::always_inline]] constexpr bool has_blocks(Dot dot) { return traits(dot).scale_depth != 0; }
+
+[[gnu::always_inline]] constexpr int a_step_bytes(Dot dot) {
+  return traits(dot).step_depth * traits(dot).a_element_bytes;
+}
+
+// Of one column.
+[[gnu::always_inline]] constexpr int weight_step_bytes(Dot dot) {
+  return traits(dot).step_depth * traits(dot).weight_bits / 8;
+}
+
+// A burst of `burst_steps` needs a run of this many steps to repay setting it up.
 constexpr i64 least_steps_for_burst(int burst_steps) {
   return burst_steps > 1 ? 4 * burst_steps : 0;
 }

@@ -1,9 +1,26 @@
-// What the CPU offers, and the target chosen from it.
+// The target that calls run on.
 #pragma once
 
+#include <iterator>
+
 #include "briskgemm/target.h"
+#include "simd/builds.h"
 
 namespace briskgemm {
+
+struct TargetRecord {
+  const char* name;
+  VectorBuild vectors;
+};
+
+// In the order of Target.
+inline constexpr TargetRecord kTargetRecords[] = {
+    {"PORTABLE", VectorBuild::kBaseline}, {"AVX2", VectorBuild::kAvx2},
+    {"AVX2_VNNI", VectorBuild::kAvx2},    {"AVX512_256", VectorBuild::kAvx2},
+    {"AVX512", VectorBuild::kAvx512},     {"AVX512_E1_256", VectorBuild::kAvx2},
+    {"AVX512_E1", VectorBuild::kAvx512},
+};
+static_assert(std::size(kTargetRecords) == kAllTargets.size());
 
 // The forced target, else the environment's, else the CPU's best. One atomic load.
 Target selected_target();
@@ -11,15 +28,10 @@ Target selected_target();
 // Why selected_target() is what it is.
 const char* selection_reason();
 
-// Picks the build of a *.simd.cc file that suits `target`. Ops is a struct of function pointers
-// that declares `static const Ops kBaseline, kAvx2, kAvx512`; see simd.h.
+// The build of a *.simd.cc file that suits `target`.
 template <class Ops>
-const Ops& simd_ops([[maybe_unused]] Target target = selected_target()) {
-#ifdef __x86_64__
-  if (target == Target::kAvx512Vnni || target == Target::kAvx512) return Ops::kAvx512;
-  if (target != Target::kPortable) return Ops::kAvx2;
-#endif
-  return Ops::kBaseline;
+const Ops& simd_ops(Target target = selected_target()) {
+  return ops_of<Ops>(kTargetRecords[static_cast<int>(target)].vectors);
 }
 
 }  // namespace briskgemm

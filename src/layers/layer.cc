@@ -41,7 +41,7 @@ void requantize_output(const char* where, Layer& layer) {
   const LayerSpec& spec = layer.spec;
   Epilogue& epilogue = layer.epilogue;
   // GELU works on real numbers, so there the output's scale comes after it.
-  const double unit = epilogue.gelu ? 1 : spec.output.scale;
+  const double unit = spec.gelu != 0 ? 1 : spec.output.scale;
   for (int j = 0; j < spec.out_channels; ++j) {
     const double sum_scale = double{spec.input.scale} * epilogue.scales[j];
     layer.multipliers.push_back(
@@ -55,7 +55,7 @@ void requantize_output(const char* where, Layer& layer) {
   epilogue.residual_scale =
       finite_ratio(where, "residual.scale / output.scale", spec.residual.scale / unit);
   epilogue.residual_zero_point = spec.residual.zero_point;
-  if (epilogue.gelu) epilogue.after_gelu_scale = 1 / spec.output.scale;
+  if (spec.gelu != 0) epilogue.after_function_scale = 1 / spec.output.scale;
   epilogue.c_zero_point = spec.output.zero_point;
   epilogue.min = quantized_bound(spec.min, spec);
   epilogue.max = quantized_bound(spec.max, spec);
@@ -116,9 +116,9 @@ Layer::Layer(const char* where, const LayerSpec& checked_spec, const u8* bytes, 
   }
 
   epilogue.output = Output::kFloat;
-  epilogue.granularity = fbgemm::QuantizationGranularity::OUT_CHANNEL;
+  epilogue.granularity = Granularity::kColumn;
   epilogue.float_bias = reinterpret_cast<const float*>(image + layout.bias);
-  epilogue.gelu = spec.gelu != 0;
+  epilogue.function = static_cast<ActivationFunction>(spec.gelu);
   epilogue.min = spec.min;
   epilogue.max = spec.max;
   if (spec.weight_type() == WeightType::kInt8) {

@@ -9,7 +9,7 @@
 #include "base/preamble.h"
 #include "briskgemm/detail/buffer.h"
 #include "briskgemm/detail/epilogue.h"
-#include "briskgemm/detail/float_gemm.h"
+#include "briskgemm/detail/float_weights.h"
 #include "briskgemm/detail/int8_conv.h"
 #include "briskgemm/detail/int8_weights.h"
 #include "layers/spec.h"

@@ -3,7 +3,8 @@
 #include <limits>
 
 #include "base/check.h"
-#include "briskgemm/detail/int8_gemm.h"
+#include "engine/conv/conv.h"
+#include "engine/product.h"
 #include "layers/layer.h"
 
 namespace briskgemm::detail {
@@ -66,13 +67,11 @@ void check_residual(const char* where, const LayerSpec& spec, const LayerCall& c
 }
 
 Destination destination(const Layer& layer, const LayerCall& call) {
-  Destination to{layer.epilogue, call.output.data, layer.spec.out_channels};
-  to.epilogue.residual = call.residual.data;
-  return to;
+  return {&layer.epilogue, call.output.data, layer.spec.out_channels, call.residual.data};
 }
 
 Activations::Kind kind_of(Element input) {
-  if (input == Element::kFloat) return Activations::Kind::kFloatPerRow;
+  if (input == Element::kFloat) return Activations::Kind::kFloatsByRow;
   return input == Element::kInt8 ? Activations::Kind::kInt8 : Activations::Kind::kUint8;
 }
 
@@ -100,24 +99,15 @@ void run_linear(const Layer& layer, const LayerCall& call) {
   const int rows = count_items(where, "rows", call, spec.in_channels);
   if (!check_call(where, spec, call, rows)) return;
 
-  if (spec.weight_type() == WeightType::kInt8) {
-    const Activations a{.kind = kind_of(spec.input_type()),
-                        .data = call.input.data,
-                        .rows = rows,
-                        .columns = spec.in_channels,
-                        .ld = spec.in_channels};
-    run_int8_gemm({&a, &layer.int8, destination(layer, call)}, call.thread_id, call.num_threads);
-  } else {
-    const Destination to = destination(layer, call);
-    run_float_gemm({.a = static_cast<const float*>(call.input.data),
-                    .a_transposed = false,
-                    .rows = rows,
-                    .b = layer.floats,
-                    .beta = 0,
-                    .c = static_cast<float*>(to.c),
-                    .epilogue = &to.epilogue},
-                   call.thread_id, call.num_threads);
-  }
+  const bool int8 = spec.weight_type() == WeightType::kInt8;
+  const Activations a{.kind = int8 ? kind_of(spec.input_type()) : Activations::Kind::kFloats,
+                      .data = call.input.data,
+                      .rows = rows,
+                      .columns = spec.in_channels,
+                      .ld = spec.in_channels};
+  run_product(
+      {a, int8 ? view_weights(layer.int8) : view_weights(layer.floats), destination(layer, call)},
+      call.thread_id, call.num_threads);
 }
 
 Dims conv_output_size(const Layer& layer, const Dims& image_size) {
@@ -135,13 +125,13 @@ void run_conv(const Layer& layer, const Dims& image_size, const LayerCall& call)
   check_between(where, "the number of output pixels", pixels, 0, std::numeric_limits<int>::max());
   if (!check_call(where, layer.spec, call, pixels)) return;
 
-  run_int8_conv({.shape = shape,
-                 .input = call.input.data,
-                 .signed_input = layer.spec.input_type() == Element::kInt8,
-                 .padding = layer.epilogue.a_zero_point,
-                 .weights = layer.conv.get(),
-                 .to = destination(layer, call)},
-                call.thread_id, call.num_threads);
+  run_convolution({.shape = shape,
+                   .input = call.input.data,
+                   .signed_input = layer.spec.input_type() == Element::kInt8,
+                   .padding = static_cast<u8>(layer.epilogue.a_zero_point),
+                   .weights = *layer.conv,
+                   .to = destination(layer, call)},
+                  call.thread_id, call.num_threads);
 }
 
 }  // namespace briskgemm::detail

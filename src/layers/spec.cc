@@ -50,7 +50,7 @@ LayerSpec common_spec(LayerClass type, const Options& options) {
   LayerSpec spec;
   spec.input_element = static_cast<i32>(type.input);
   spec.output_element = static_cast<i32>(type.output);
-  spec.gelu = options.activation.applies_gelu ? 1 : 0;
+  spec.gelu = static_cast<i32>(options.activation.function);
   spec.min = options.activation.min;
   spec.max = options.activation.max;
   spec.input = options.input;
@@ -61,7 +61,7 @@ LayerSpec common_spec(LayerClass type, const Options& options) {
 
 template <class Options>
 Options common_options(const LayerSpec& spec) {
-  return {.activation = {spec.gelu != 0, spec.min, spec.max},
+  return {.activation = {static_cast<ActivationFunction>(spec.gelu), spec.min, spec.max},
           .input = spec.input,
           .output = spec.output,
           .residual = spec.residual};

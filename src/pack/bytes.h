@@ -25,6 +25,9 @@ struct ByteOps {
   void (*fill)(u8* to, i64 count, i64 width, i64 pitch, u8 value);
   // Copies each run, XORed with `flip`.
   void (*copy)(const ByteRuns& from, u8* to, i64 to_pitch, u8 flip);
+  // Cuts each run into pieces of 64 bytes, the last padded with zeros. Piece p of run r goes to
+  // to + p * panel_bytes + r * 64.
+  void (*copy_to_panels)(const ByteRuns& from, u8* to, i64 panel_bytes);
 
   // Makes step i of a run from byte i of each series. Pads each run of steps with zeros to a whole
   // panel.
@@ -34,14 +37,8 @@ struct ByteOps {
   // panels, each with ascending sources. May read 64 bytes past a pixel.
   void (*spread)(const u8* from, i64 pixels, i64 from_pitch, const i32* sources, i64 count, u8* to);
 
-  // Writes each run in the form of Dot::kWidened, padded with zeros to up to 64 bytes.
+  // Writes each run in the form of AFormat::kWords, padded with zeros to up to 64 bytes.
   void (*widen)(const ByteRuns& from, u8* to, i64 to_pitch);
-
-  // Writes `steps` of a panel in the form that widens_b() names.
-  void (*widen_weights)(const u8* panel, i64 steps, u8* to);
-
-  // Writes the panels that hold four vectors of columns in the form that transposes_b() names.
-  void (*transpose_weights)(const u8* panels, i64 panel_bytes, u8* to);
 
   // The largest byte, or any byte above `enough`.
   u8 (*largest)(const ByteRuns& from, u8 enough);

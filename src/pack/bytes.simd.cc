@@ -1,6 +1,8 @@
 #include "pack/bytes.h"
 
-#include "simd/lanes.h"
+#include "simd/byte_sums.h"
+#include "simd/permute.h"
+#include "simd/shuffle.h"
 
 namespace briskgemm {
 namespace {
@@ -8,24 +10,6 @@ namespace {
 using Bytes = Vector<u8>;
 using Words = Vector<i16>;
 using Qwords = Vector<u64>;
-
-template <class V, class Index>
-V shuffle(V a, V b, Index /*index*/) {
-  return [&]<int... kLane>(std::integer_sequence<int, kLane...>)->V {
-    return __builtin_shufflevector(a, b, Index{}(kLane)...);
-  }
-  (std::make_integer_sequence<int, kCountOf<V>>{});
-}
-
-// Alternates the elements of the lower or upper half of each 128-bit lane, as x86 unpacks.
-template <class T, int kHalf, class V>
-V unpack(V a, V b) {
-  constexpr int kCount = sizeof(V) / sizeof(T), kPerLane = 16 / sizeof(T);
-  using Elements = Vector<T, kCount>;
-  return as<V>(shuffle(as<Elements>(a), as<Elements>(b), [](int i) {
-    return i / kPerLane * kPerLane + kHalf * kPerLane / 2 + i % kPerLane / 2 + i % 2 * kCount;
-  }));
-}
 
 // read(i) gives kWidth bytes of run i.
 template <int kWidth, class Read>
@@ -37,33 +21,41 @@ template <int kWidth, class Read>
     const V run = as<V>(read(i));
     runs[i] = shuffle(run, run, [](int at) { return at % 4 * (kWidth / 16) + at / 4; });
   }
-  const V low01 = unpack<u8, 0>(runs[0], runs[1]), high01 = unpack<u8, 1>(runs[0], runs[1]);
-  const V low23 = unpack<u8, 0>(runs[2], runs[3]), high23 = unpack<u8, 1>(runs[2], runs[3]);
+  const V low01 = unpack<u8, 0>(runs[0], runs[1]);
+  const V high01 = unpack<u8, 1>(runs[0], runs[1]);
+  const V low23 = unpack<u8, 0>(runs[2], runs[3]);
+  const V high23 = unpack<u8, 1>(runs[2], runs[3]);
   store(to, unpack<u16, 0>(low01, low23));
   store(to + kWidth, unpack<u16, 1>(low01, low23));
   store(to + 2 * kWidth, unpack<u16, 0>(high01, high23));
   store(to + 3 * kWidth, unpack<u16, 1>(high01, high23));
 }
 
+// Interleaves whole pieces of kWidth bytes from `done` on, and then narrower ones. Returns how far
+// that got.
+template <int kWidth>
+[[gnu::always_inline]] inline i64 interleave_pieces(const u8* const (&in)[kStepDepth], i64 done,
+                                                    i64 width, u8* to) {
+  for (; done + kWidth <= width; done += kWidth) {
+    interleave_vector<kWidth>([&](int i) { return load<Vector<u8, kWidth>>(in[i] + done); },
+                              to + kStepDepth * done);
+  }
+  if constexpr (kWidth > 16) {
+    if (done < width) return interleave_pieces<kWidth / 2>(in, done, width, to);
+  }
+  return done;
+}
+
 void interleave_runs(const FourRuns& runs, u8* to, i64 to_pitch) {
-  const FourRuns from = runs;
+  const FourRuns from = runs;  // A copy, which stores of bytes can't alias.
   for (i64 run = 0; run < from.count; ++run, to += to_pitch) {
-    const auto in = [&](int i) { return from.data[i] + run * from.pitch[i]; };
-    i64 done = 0;
-    const auto whole_vectors = [&]<int kWidth>() {
-      for (; done + kWidth <= from.width; done += kWidth) {
-        interleave_vector<kWidth>([&](int i) { return load<Vector<u8, kWidth>>(in(i) + done); },
-                                  to + 4 * done);
-      }
-    };
-    whole_vectors.template operator()<kVectorBytes>();
-    if (done == from.width) continue;
-    whole_vectors.template operator() < kVectorBytes<32 ? 16 : 32>();
-    whole_vectors.template operator()<16>();
+    const u8* in[kStepDepth];
+    for (int i = 0; i < kStepDepth; ++i) in[i] = from.data[i] + run * from.pitch[i];
+    const i64 done = interleave_pieces<kVectorBytes>(in, 0, from.width, to);
     if (done == from.width) continue;
     interleave_vector<16>(
-        [&](int i) { return load_first<Vector<u8, 16>>(in(i) + done, from.width - done); },
-        to + 4 * done);
+        [&](int i) { return load_first<Vector<u8, 16>>(in[i] + done, from.width - done); },
+        to + kStepDepth * done);
   }
 }
 
@@ -72,25 +64,18 @@ void spread_steps(const u8* from, i64 pixels, i64 from_pitch, const i32* sources
   const i64 to_pitch = count * kStepDepth;
   for (i64 lane = 0; lane < count; lane += kLanes) {
     u8* out = to + lane * kStepDepth;
-#ifdef __AVX2__
     // One permutation does it if a vector holds all the sources, best an aligned one.
     const i32 last = sources[lane + kLanes - 1];
-    const i32 first = (last & -kLanes) <= sources[lane] ? last & -kLanes : sources[lane];
-    if (last - first < kLanes) {
+    const i32 first = lesser(last & -kLanes, sources[lane]);
+    if (kHasPermute && last - first < kLanes) {
       const Ints order = load<Ints>(sources + lane) - first;
       const u8* in = from + first * kStepDepth;
 #pragma GCC unroll 4
       for (i64 pixel = 0; pixel < pixels; ++pixel, in += from_pitch, out += to_pitch) {
-#ifdef __AVX512F__
-        store(out,
-              _mm512_maskz_permutexvar_epi32(kAllLanes, as<__m512i>(order), load<__m512i>(in)));
-#else
-        store(out, _mm256_permutevar8x32_epi32(load<__m256i>(in), as<__m256i>(order)));
-#endif
+        store(out, permute(load<Ints>(in), order));
       }
       continue;
     }
-#endif
     for (i64 pixel = 0; pixel < pixels; ++pixel, out += to_pitch) {
       for (int i = 0; i < kLanes; ++i) {
         store(out + i * kStepDepth,
@@ -101,7 +86,10 @@ void spread_steps(const u8* from, i64 pixels, i64 from_pitch, const i32* sources
 }
 
 void fill_runs(u8* to, i64 count, i64 width, i64 pitch, u8 value) {
-  if (width == pitch) width *= count, count = 1;
+  if (width == pitch) {
+    width *= count;
+    count = 1;
+  }
   const Bytes values = splat(value);
   for (i64 run = 0; run < count; ++run, to += pitch) {
     i64 k = 0;
@@ -116,9 +104,12 @@ void copy_runs(const ByteRuns& runs, u8* to, i64 to_pitch, u8 flip) {
   for (i64 run = 0; run < from.count; ++run, to += to_pitch) {
     const u8* in = from.data + run * from.pitch;
     if (from.width < kVectorBytes) {
-      kVectorBytes < 64 && flip == 0
-          ? copy_few(to, in, from.width)
-          : store_first(to, load_first<Bytes>(in, from.width) ^ flips, from.width);
+      // Without masks, a partial vector goes through memory anyway.
+      if (kVectorBytes < 64 && flip == 0) {
+        copy_few(to, in, from.width);
+      } else {
+        store_first(to, load_first<Bytes>(in, from.width) ^ flips, from.width);
+      }
       continue;
     }
     const i64 last = from.width - kVectorBytes;
@@ -145,29 +136,20 @@ void widen_runs(const ByteRuns& runs, u8* to, i64 to_pitch) {
   }
 }
 
-void widen_panel(const u8* panel, i64 steps, u8* to) {
-  for (i64 step = 0; step < steps; ++step, panel += kPanelStepBytes, to += 2 * kPanelStepBytes) {
-    for (int lane = 0; lane < kPanelStepBytes; lane += kVectorBytes) {
-      const BytePairs weights = signed_pairs(panel + lane);
-      store(to + lane, weights.even);
-      store(to + kPanelStepBytes + lane, weights.odd);
+void copy_runs_to_panels(const ByteRuns& runs, u8* to, i64 panel_bytes) {
+  const ByteRuns from = runs;
+  const i64 whole = from.width & -kPanelStepBytes;
+  for (i64 run = 0; run < from.count; ++run) {
+    const u8* in = from.data + run * from.pitch;
+    u8* out = to + run * kPanelStepBytes;
+    for (i64 k = 0; k < whole; k += kPanelStepBytes, out += panel_bytes) {
+      std::memcpy(out, in + k, kPanelStepBytes);
     }
-  }
-}
-
-void transpose_panels(const u8* panels, i64 panel_bytes, u8* to) {
-  for (i64 step = 0; step < panel_bytes; step += kPanelStepBytes) {
-    const auto at = [&](int vector) {
-      return step + vector * kLanes / kPanelColumns * panel_bytes +
-             vector * kVectorBytes % kPanelStepBytes;
-    };
-    const auto in = [&](int vector) { return load<Ints>(panels + at(vector)); };
-    const Ints low01 = unpack<u32, 0>(in(0), in(1)), high01 = unpack<u32, 1>(in(0), in(1));
-    const Ints low23 = unpack<u32, 0>(in(2), in(3)), high23 = unpack<u32, 1>(in(2), in(3));
-    store(to + at(0), unpack<u64, 0>(low01, low23));
-    store(to + at(1), unpack<u64, 1>(low01, low23));
-    store(to + at(2), unpack<u64, 0>(high01, high23));
-    store(to + at(3), unpack<u64, 1>(high01, high23));
+    if (whole == from.width) continue;
+    for (i64 lane = 0; lane < kPanelStepBytes; lane += kVectorBytes) {
+      const i64 bytes = lesser<i64>(from.width - whole - lane, kVectorBytes);
+      store(out + lane, bytes > 0 ? load_first<Bytes>(in + whole + lane, bytes) : Bytes{});
+    }
   }
 }
 
@@ -191,32 +173,21 @@ u8 largest_byte(const ByteRuns& from, u8 enough) {
       const i64 end = lesser(start + kBetweenLooks, from.width);
       i64 k = start;
       for (; k + 2 * kVectorBytes <= end; k += 2 * kVectorBytes) {
-        for (int i = 0; i < 2; ++i)
-          most[i] = greater(most[i], load<Bytes>(in + k + i * kVectorBytes));
+        most[0] = greater(most[0], load<Bytes>(in + k));
+        most[1] = greater(most[1], load<Bytes>(in + k + kVectorBytes));
       }
       for (; k < end; k += kVectorBytes) {
-        most[0] =
-            greater(most[0], end < kVectorBytes ? load_first<Bytes>(in, end)
-                                                : load<Bytes>(in + lesser(k, end - kVectorBytes)));
+        const Bytes last = end < kVectorBytes ? load_first<Bytes>(in, end)
+                                              : load<Bytes>(in + lesser(k, end - kVectorBytes));
+        most[0] = greater(most[0], last);
       }
-      if ((unseen += end - start) < kBetweenLooks) continue;
+      unseen += end - start;
+      if (unseen < kBetweenLooks) continue;
       if (largest_so_far() > enough) return largest_so_far();
       unseen = 0;
     }
   }
   return largest_so_far();
-}
-
-// Lanes that add up to the sum of the bytes.
-Ints byte_sums(Bytes bytes) {
-#if defined(__AVX512F__)
-  return as<Ints>(_mm512_sad_epu8(as<__m512i>(bytes), __m512i{}));
-#elif defined(__AVX2__)
-  return as<Ints>(_mm256_sad_epu8(as<__m256i>(bytes), __m256i{}));
-#else
-  const BytePairs halves = unsigned_pairs(bytes);
-  return add_pair_products(halves.even + halves.odd, splat<i16>(1));
-#endif
 }
 
 void sum_byte_rows(const u8* a, const i64* rows, i64 count, const Tap* taps, const Tap* taps_end,
@@ -270,8 +241,14 @@ void bound_panel_lanes(const u8* panel, i64 steps, i32 (&sums)[4][2]) {
 
 }  // namespace
 
-const ByteOps ByteOps::BRISKGEMM_SIMD = {
-    fill_runs,   copy_runs,        interleave_runs, spread_steps,  widen_runs,
-    widen_panel, transpose_panels, largest_byte,    sum_byte_rows, bound_panel_lanes};
+const ByteOps ByteOps::BRISKGEMM_SIMD = {.fill = fill_runs,
+                                         .copy = copy_runs,
+                                         .copy_to_panels = copy_runs_to_panels,
+                                         .interleave = interleave_runs,
+                                         .spread = spread_steps,
+                                         .widen = widen_runs,
+                                         .largest = largest_byte,
+                                         .sum_rows = sum_byte_rows,
+                                         .bound_lanes = bound_panel_lanes};
 
 }  // namespace briskgemm

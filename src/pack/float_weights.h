@@ -4,8 +4,8 @@
 #pragma once
 
 #include "base/numbers.h"
-#include "briskgemm/detail/float_gemm.h"
 #include "briskgemm/detail/float_layout.h"
+#include "briskgemm/detail/float_weights.h"
 
 namespace briskgemm {
 

@@ -2,8 +2,11 @@
 
 #include <cfloat>
 
+#include "kernel/block_layout.h"
 #include "quant/extremes.h"
 #include "quant/quantize_lanes.h"
+#include "simd/saturate.h"
+#include "simd/shuffle.h"
 
 namespace briskgemm {
 namespace {
@@ -15,46 +18,201 @@ const float* source_row(const Block& block, i64 row) {
                                         row * block.from_stride_bytes);
 }
 
-[[gnu::always_inline]] inline void quantize_row(const Block& block, i64 row, float inverse_scale,
-                                                i32 zero_point) {
-  quantize_bytes(source_row(block, row), block.to + row * block.to_stride_bytes, block.columns,
-                 Grid{inverse_scale, zero_point, 0, 255});
+[[gnu::always_inline]] inline void quantize_row(const float* from, u8* to, i64 count,
+                                                float inverse_scale, i32 zero_point) {
+  quantize_bytes(from, to, count, Grid{inverse_scale, zero_point, 0, 255});
 }
 
 void quantize_with_scale(const Block& shared_block, float inverse_scale, i32 zero_point) {
   const Block block = shared_block;  // A copy, which stores of bytes can't alias.
-  for (i64 row = 0; row < block.rows; ++row) quantize_row(block, row, inverse_scale, zero_point);
+  for (i64 row = 0; row < block.rows; ++row) {
+    quantize_row(source_row(block, row), block.to + row * block.to_stride_bytes, block.columns,
+                 inverse_scale, zero_point);
+  }
+}
+
+// The boost to try for a row whose largest magnitude has these bits. Rotating may have turned a
+// huge value into an infinity or a NaN, and a tiny one into 0.
+float boost_for(i32 largest_bits) {
+  if (largest_bits > as<i32>(kOrdinaryReach)) return kBoost;
+  return largest_bits < as<i32>(1 / kOrdinaryReach) ? 1 / kBoost : 1;
+}
+
+// The bits of a row's largest magnitude on each side of 0.
+struct Reach {
+  i32 above;
+  i32 below;
+
+  i32 largest() const { return greater(above, below); }
+};
+
+[[gnu::always_inline]] inline Reach measure(const float* row, i64 count) {
+  const Extremes extremes(row, count);
+  const i32 bottom = extremes.most_negative();
+  return {greater(extremes.most_positive(), 0), bottom < 0 ? bottom & INT32_MAX : 0};
+}
+
+[[gnu::noinline]] Reach measure_with_boost(const float* row, i64 count, float boost,
+                                           const QuantizeRowsOps::ByRow& how, float* to) {
+  map(row, to, count, [factor = 1 / boost](Floats value) { return value * factor; });
+  if (how.rotate != nullptr) how.rotate(to, to, count);
+  return measure(to, count);
 }
 
 // The rows of a batch share one vector division, and are still in L1 for their second pass.
-void quantize_each_row(const Block& shared_block, float* scales, i32* zero_points) {
+bool quantize_by_row(const Block& shared_block, const QuantizeRowsOps::ByRow& results) {
   const Block block = shared_block;
-  constexpr i64 kBatchFloats = 4096;
-  const i64 batch = lesser<i64>(1 + kBatchFloats / (block.columns + 1), kLanes);
+  const i64 pitch = round_up(block.columns, 16);
+  const i64 batch = lesser<i64>(1 + QuantizeRowsOps::ByRow::kBatchFloats / pitch, kLanes);
+  bool any_boost = false;
   for (i64 first = 0; first < block.rows; first += batch) {
-    const i64 rows = lesser(batch, block.rows - first);
-    Ints top{}, bottom{};
-    for (int i = 0; i < rows && block.columns > 0; ++i) {
-      const Extremes extremes(source_row(block, first + i), block.columns);
-      top = lane_numbers() == i ? splat(extremes.most_positive()) : top;
-      bottom = lane_numbers() == i ? splat(extremes.most_negative()) : bottom;
+    const i64 count = lesser(batch, block.rows - first);
+    const float* rows[kLanes];
+    for (int i = 0; i < count; ++i) {
+      rows[i] = source_row(block, first + i);
+      if (results.rotate == nullptr) continue;
+      results.rotate(rows[i], results.scratch + i * pitch, block.columns);
+      rows[i] = results.scratch + i * pitch;
     }
-    const auto above = as<Floats>(greater(top, Ints{}));
-    const auto below = as<Floats>(bottom < 0 ? bottom & INT32_MAX : Ints{});
-    // Halved, so that the width can't overflow. The least scale still has a finite inverse.
-    const Floats half_width = above * 0.5F + below * 0.5F;
-    Floats scale = half_width == 0 ? splat(1.0F) : greater(half_width / 127.5F, splat(FLT_MIN));
+
+    Ints above{};
+    Ints below{};
+    for (int i = 0; i < count; ++i) {
+      Reach reach = measure(rows[i], block.columns);
+      float boost = boost_for(reach.largest());
+      if (boost != 1) [[unlikely]] {
+        float* const copy = results.scratch + i * pitch;
+        reach =
+            measure_with_boost(source_row(block, first + i), block.columns, boost, results, copy);
+        rows[i] = copy;
+        if (reach.largest() == 0) boost = 1;
+        any_boost |= boost != 1;
+      }
+      results.boosts[first + i] = boost;
+      above = lane_numbers() == i ? splat(reach.above) : above;
+      below = lane_numbers() == i ? splat(reach.below) : below;
+    }
+
+    const Floats half_width = as<Floats>(above) * 0.5F + as<Floats>(below) * 0.5F;
+    Floats scale = half_width == 0 ? splat(1.0F) : half_width / 127.5F;
     scale = half_width <= FLT_MAX ? scale : splat(__builtin_nanf(""));
     const Floats inverse = 1.0F / scale;
-    const Ints zero_point = Quantizer<float>(Grid{1, 0, 0, 255})(below * inverse);
-    store_first(scales + first, scale, rows * 4);
-    store_first(zero_points + first, zero_point, rows * 4);
-    for (int i = 0; i < rows; ++i) quantize_row(block, first + i, inverse[i], zero_point[i]);
+    const Ints zero_point = Quantizer<float>(Grid{1, 0, 0, 255})(as<Floats>(below) * inverse);
+    store_first(results.scales + first, scale, count * 4);
+    store_first(results.zero_points + first, zero_point, count * 4);
+    for (int i = 0; i < count; ++i) {
+      quantize_row(rows[i], block.to + (first + i) * block.to_stride_bytes, block.columns,
+                   inverse[i], zero_point[i]);
+    }
   }
+  return any_boost;
+}
+
+// Lane i of the result is all lanes of vector(first + i), combined; for i below kCount.
+template <int kCount = kLanes, class Source, class Combine>
+[[gnu::always_inline]] inline Ints reduce_each(Source vector, Combine combine, int first = 0) {
+  if constexpr (kCount == 1) {
+    return vector(first);
+  } else {
+    constexpr int kRun = kCount / 2;
+    constexpr int kSpan = kCount < 4 ? 4 : kCount;
+    const Ints a = reduce_each<kRun>(vector, combine, first);
+    const Ints b = reduce_each<kRun>(vector, combine, first + kRun);
+    return combine(unpack<i32, 0, kSpan, kRun>(a, b), unpack<i32, 1, kSpan, kRun>(a, b));
+  }
+}
+
+constexpr int kChunkVectors = kChunkDepth / kLanes;
+// Chunks that are quantized together, so that each has a lane for its scale.
+constexpr int kBatchDepth = kLanes * kChunkDepth;
+
+// Quantizes the first `chunks` of a batch. Returns the bits of each one's largest magnitude.
+[[gnu::always_inline]] inline Ints quantize_chunks(const float* from, int chunks, i32 start_factor,
+                                                   u8* bytes, u8* scales) {
+  const auto at = [&](int vector) { return load<Floats>(from + vector * kLanes); };
+  const Ints largest = reduce_each(
+      [&](int chunk) __attribute__((always_inline)) {
+        Ints most{};
+        if (chunk >= chunks) return most;
+        for (int v = 0; v < kChunkVectors; ++v) {
+          most = greater(most, as<Ints>(at(chunk * kChunkVectors + v)) & INT32_MAX);
+        }
+        return most;
+      },
+      [](Ints a, Ints b) { return greater(a, b); });
+  const auto reach = as<Floats>(greater(largest, splat(as<i32>(0x1p-119F))));
+  const Floats scale = reach <= FLT_MAX ? reach / 127.0F : splat(__builtin_nanf(""));
+  alignas(64) float inverses[kLanes];
+  store(inverses, 127.0F / reach);
+
+  // Unsigned, since the sum of what a NaN converts to may wrap.
+  Vector<u32> sums[kLanes] = {};
+#pragma GCC unroll 8
+  for (int first = 0; first < kLanes * kChunkVectors; first += 4) {
+    if (first >= chunks * kChunkVectors) break;
+    Ints codes[4];
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) {
+      const int chunk = (first + i) / kChunkVectors;
+      codes[i] = to_ints(at(first + i) * inverses[chunk]);
+      sums[chunk] += as<Vector<u32>>(codes[i]);
+    }
+    const auto biased = saturate_to_bytes(codes[0], codes[1], codes[2], codes[3], splat<i16>(128));
+    store(bytes + first * kLanes, biased ^ 0x80);
+  }
+  const Ints totals =
+      reduce_each([&](int chunk) { return as<Ints>(sums[chunk]); },
+                  [](Ints a, Ints b) { return as<Ints>(as<Vector<u32>>(a) + as<Vector<u32>>(b)); });
+  const auto starts = as<Ints>(as<Vector<u32>>(totals) * static_cast<u32>(-start_factor));
+  static_assert(sizeof(ChunkScale) == 8 && offsetof(ChunkScale, start) == 4);
+  store(scales, unpack<i32, 0, kLanes>(as<Ints>(scale), starts));
+  store(scales + kVectorBytes, unpack<i32, 1, kLanes>(as<Ints>(scale), starts));
+  return largest;
+}
+
+// Returns the bits of the largest magnitude in the row, after it is multiplied by `factor`.
+[[gnu::noinline]] i32 quantize_row_by_chunk(const float* from, i64 count, float factor,
+                                            const QuantizeRowsOps::ByChunk& how, u8* to) {
+  Ints largest{};
+  for (i64 done = 0; done < count; done += kBatchDepth) {
+    const i64 depth = lesser<i64>(kBatchDepth, count - done);
+    const float* batch = from + done;
+    // The loop above reads two chunks at a time.
+    constexpr int kReadTogether = 2 * kChunkDepth;
+    alignas(64) float padded[kBatchDepth];
+    if (depth % kReadTogether != 0 || factor != 1) {
+      std::memset(padded + (depth - 1) / kReadTogether * kReadTogether, 0, kReadTogether * 4);
+      map(batch, padded, depth, [factor](Floats value) { return value * factor; });
+      batch = padded;
+    }
+    u8* const scales = to + how.scales_offset + done / kChunkDepth * sizeof(ChunkScale);
+    const int chunks = static_cast<int>(ceil_div(depth, kChunkDepth));
+    largest = greater(largest, quantize_chunks(batch, chunks, how.start_factor, to + done, scales));
+  }
+  return reduce(largest, [](auto a, auto b) { return greater(a, b); });
+}
+
+bool quantize_by_chunk(const Block& block, const QuantizeRowsOps::ByChunk& results) {
+  bool any_boost = false;
+  for (i64 row = 0; row < block.rows; ++row) {
+    const auto quantize = [&](float boost) {
+      return quantize_row_by_chunk(source_row(block, row), block.columns, 1 / boost, results,
+                                   block.to + row * block.to_stride_bytes);
+    };
+    const i32 largest = quantize(1);
+    const float boost = largest == 0 ? 1 : boost_for(largest);
+    results.boosts[row] = boost;
+    if (boost != 1) [[unlikely]] {
+      quantize(boost);
+      any_boost = true;
+    }
+  }
+  return any_boost;
 }
 
 }  // namespace
 
-const QuantizeRowsOps QuantizeRowsOps::BRISKGEMM_SIMD = {quantize_with_scale, quantize_each_row};
+const QuantizeRowsOps QuantizeRowsOps::BRISKGEMM_SIMD = {quantize_with_scale, quantize_by_row,
+                                                         quantize_by_chunk};
 
 }  // namespace briskgemm

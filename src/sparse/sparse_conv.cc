@@ -100,8 +100,7 @@ class Convolution {
     const Scratch patches(scratch_pitch(depth) * kSparseTileRows);
     for (i64 done = 0; done < sums.rows; done += kSparseTileRows) {
       const int rows = static_cast<int>(std::min<i64>(kSparseTileRows, sums.rows - done));
-      copy_activations(a,
-                       {first_pixel_ + done, rows, group_, depth, patches.get(), nullptr, nullptr});
+      copy_activations(a, {first_pixel_ + done, rows, group_, depth, patches.get()});
       multiply_by_tiles(patches.get(), scratch_pitch(depth), b,
                         {sums.data + done * sums.ld, sums.ld, rows, sums.accumulate});
     }

@@ -24,7 +24,6 @@ FloatCase random_case(int m, int n, int k, Random& random) {
           .type = kWeightTypes.at(random.between(0, 2)),
           .alpha = random.pick({1.0F, 1.0F, -0.37F, 1e-4F}),
           .beta = random.pick({0.0F, 0.0F, 1.0F, -0.3F}),
-          .transpose_a = random.one_in(4),
           .transpose_b = random.one_in(2),
           .brow = random.pick({512, 512, 16, 32, random.between(1, 100)}),
           .borrowed_bcol = random.pick({0, 0, 16, 32}),
@@ -75,8 +74,7 @@ TEST_P(FloatGemm, SeveralCacheBlocks) {
     ASSERT_TRUE(is_right(float_trial({m, n, k})));
     ASSERT_TRUE(is_right(float_trial(random_case(m, n, k, random)), {3}));
   }
-  EXPECT_TRUE(
-      is_right(float_trial({.m = 9, .n = 20, .k = 9001, .transpose_a = true, .brow = 20000})));
+  EXPECT_TRUE(is_right(float_trial({.m = 9, .n = 20, .k = 9001, .brow = 20000})));
 }
 
 // Weights that exceed L1 are read in another order, or fetched ahead.

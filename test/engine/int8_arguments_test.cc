@@ -27,7 +27,7 @@ struct Call {
   fbgemm::matrix_op_t a_op = kPlain;
   fbgemm::matrix_op_t b_op = kPlain;
   float scale = 1;
-  int zero_point = 0;
+  int zero_point = 3;
   int thread_id = 0;
   int num_threads = 1;
   std::string_view null = {};  // The pointer to pass as null.
@@ -40,7 +40,7 @@ struct Call {
 
 void run(const Call& call, Packer packer, std::vector<u8>& c) {
   const std::vector<u8> bytes(100, 1);
-  const std::vector<i8> weights(100, 1);
+  const std::vector<i8> weights(100, 5);
   const std::vector<float> floats(100, 1);
   const std::vector<i32> ints(100, 1);
   std::vector<i32> c_buffer(100);
@@ -95,7 +95,8 @@ TEST(Int8Arguments, TheUnspoiledCallWorks) {
   for (const Packer packer : kPackers) {
     std::vector<u8> c(100, 77);
     run({}, packer, c);
-    EXPECT_EQ(c[0], packer == Packer::kMatrix ? 6 - 3 + 1 : 0);
+    const int a = packer == Packer::kQuantizing ? 1 + 3 : 1;
+    EXPECT_EQ(c[0], 6 * a * (5 - 1) - 3 + 1);
   }
 }
 

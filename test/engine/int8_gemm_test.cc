@@ -153,7 +153,7 @@ TEST_P(Int8Gemm, EveryPackerWithEveryAccumulatorAndStage) {
   }
 }
 
-TEST_P(Int8Gemm, NullArraysDropTheirTerms) {
+TEST_P(Int8Gemm, OptionalArraysMayBeNull) {
   for (StageCase stage : every_stage()) {
     if (stage.kind < Stage::kBytes || stage.relu) continue;
     for (int nulls = 1; nulls < 16; ++nulls) {

@@ -177,34 +177,27 @@ TEST_P(Requantizing, CalledDirectlyOnABlock) {
   }
 }
 
-TEST_P(Requantizing, SumsWrapAt32Bits) {
+TEST_P(Requantizing, SumsDoNotWrapAt32Bits) {
   constexpr i32 kMax = std::numeric_limits<i32>::max();
   const std::vector<i32> sums(20, kMax);
   const std::vector<i32> bias(20, kMax);
   std::vector<u8> out(20);
-  const float multiplier = 1;
+  const float multiplier = 0x1p-26F;
   const i32 zero = 0;
   fbgemm::DoNothing<> last;
   const fbgemm::ReQuantizeOutput<false> stage(last, &multiplier, 10, 0, &zero, nullptr, nullptr,
                                               bias.data(), 20);
   EXPECT_EQ(stage.f<kAvx2>(out.data(), sums.data(), {0, 1, 0, 20}, 20, 20), 0);
-  EXPECT_EQ(out, std::vector<u8>(20, 8));
+  EXPECT_EQ(out, std::vector<u8>(20, 64 + 10));
 }
 
-// Offsets that aren't the packer's own are the caller's to fill, and are used as they are.
-TEST_P(Requantizing, RowOffsetsOfTheCallersOwn) {
+TEST_P(Requantizing, ForeignRowOffsetsChangeNothing) {
   for (const int n : {2, 37}) {
     const auto t = int8_trial({.m = 21, .n = n, .k = 70, .packer = Packer::kRowOffset});
     t->pack();
     Random random;
     const GuardedBuffer<i32> given(random.values(21, -900, 900));
     given.make_read_only();
-    for (int i = 0; i < 21; ++i) {
-      for (int j = 0; j < n; ++j) {
-        const u32 bits = t->stage.expected(t->sums.product(i, j), given[i], j);
-        t->c.expect(i, j, bits, ~bits);
-      }
-    }
     t->c.reset();
     fbgemm::PackAWithRowOffset<u8> a(kPlain, 21, 70, t->a.data(), t->lda);
     fbgemm::DoNothing<> last;

@@ -14,7 +14,7 @@ struct Encodings {
 
 // Counts vpdpbusd: opcode 0x50 in map 0F38, behind either prefix.
 Encodings count_vnni(KernelKey key) {
-  const std::vector<u8> code = generate_kernel(key);
+  const std::vector<u8> code = x86::generate(key);
   Encodings found;
   for (std::size_t i = 0; i + 4 < code.size(); ++i) {
     found.vex += code[i] == 0xc4 && (code[i + 1] & 0x1f) == 2 && code[i + 3] == 0x50;
@@ -27,16 +27,20 @@ TEST(Encoding, AvxVnniUsesNoAvx512Prefix) {
   for (const Reading reading :
        {Reading::kShared, Reading::kOwnLane, Reading::kOwnLaneSummed, Reading::kAlongDepth,
         Reading::kSlidingRows, Reading::kSlidingGroups}) {
-    const KernelKey tile{.rows = 3,
-                         .vectors = 2,
-                         .reading = reading,
-                         .kernel_columns = 3,
-                         .stride = 1,
-                         .line_shape = 2};
-    const Encodings narrow = count_vnni(tile | KernelKey{.target = Target::kAvxVnni});
+    KernelKey key{.access = AccessKey{.target = Target::kAvxVnni,
+                                      .reading = reading,
+                                      .filter_columns = 3,
+                                      .filter_stride = 1,
+                                      .last_lines = reading == Reading::kSlidingRows,
+                                      .group_steps = 1},
+                  .tile = {.columns = 16, .rows = 3},
+                  .epilogue = EpilogueKey{}};
+    if (reading == Reading::kAlongDepth) key.tile.columns = 2;
+    const Encodings narrow = count_vnni(key);
     EXPECT_GT(narrow.vex, 0);
     EXPECT_EQ(narrow.evex, 0);
-    EXPECT_EQ(count_vnni(tile | KernelKey{.target = Target::kAvx512Vnni}).evex, narrow.vex);
+    key.access.target = Target::kAvx512VnniYmm;
+    EXPECT_EQ(count_vnni(key).evex + count_vnni(key).vex, narrow.vex);
   }
 }
 #else

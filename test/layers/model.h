@@ -18,13 +18,14 @@ namespace briskgemm::test {
 inline constexpr double kGeluBound = 2e-6;
 
 inline double activate(double x, const Activation& activation) {
-  if (activation.applies_gelu) x *= std::erfc(-x / std::sqrt(2.0)) / 2;
+  if (activation.function == ActivationFunction::kGelu) x *= std::erfc(-x / std::sqrt(2.0)) / 2;
   return std::clamp<double>(x, activation.min, activation.max);
 }
 
 inline Activation random_activation(Random& random) {
   return random.pick({Activation{}, Activation::relu(), Activation::relu6(), Activation::gelu(),
-                      Activation::clamp(-1.3F, 0.7F), Activation{true, -0.1F, 2}});
+                      Activation::clamp(-1.3F, 0.7F),
+                      Activation{ActivationFunction::kGelu, -0.1F, 2}});
 }
 
 // Covers about -range to range. Floats get none.
@@ -87,7 +88,7 @@ testing::AssertionResult matches(const std::vector<Out>& got, const std::vector<
     double want = activate(x, options.activation);
     double tolerance =
         0x1p-21 * (std::abs(product) + std::abs(weights.bias_of(j)) + std::abs(added));
-    if (options.activation.applies_gelu) tolerance += kGeluBound;
+    if (options.activation.function == ActivationFunction::kGelu) tolerance += kGeluBound;
     if constexpr (!std::is_same_v<Out, float>) {
       want = std::clamp(want, real_value(std::numeric_limits<Out>::min(), options.output),
                         real_value(std::numeric_limits<Out>::max(), options.output));

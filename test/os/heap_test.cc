@@ -196,7 +196,7 @@ std::vector<std::function<TrialPtr()>> large_calls() {
   return {gemm({.m = 500, .n = 5, .k = 16000, .transpose_a = true}),
           gemm({.m = 8000, .n = 5, .k = 1000, .packer = Packer::kQuantizing}),
           gemm({.m = 600, .n = 3500, .k = 3, .stage = {.wrapped = true}}),
-          [] { return float_trial({.m = 600, .n = 1, .k = 3500, .transpose_a = true}); },
+          [] { return float_trial({.m = 600, .n = 1, .k = 3500}); },
           conv({1, 32, 8, 1, image}),
           conv({1, 32, 8, 1, image, false, {}, Door::kIm2Col}),
           conv({1, 32, 32, 32, image}),

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 
+#include "briskgemm/matmul.h"
 #include "fbgemm/FbgemmFP16.h"
 #include "os/child.h"
 #include "support/entry_points.h"
@@ -82,11 +83,12 @@ TEST_F(LargeOffsets, InFloatGemm) {
     const fbgemm::PackedGemmMatrixFP16 packed(kPlain, kSize, kSize, 1, b.data());
     a[kLastRow + kSize - 1] = 3;  // The last element whether or not A is transposed.
     on_each_target([&] {
-      for (const fbgemm::matrix_op_t op : {kPlain, kTransposed}) {
-        c[kLastRow + kSize - 1] = 1;
-        fbgemm::cblas_gemm_compute(op, kRows, a.data(), packed, 1, c.data(), kIds - 1, kIds);
-        EXPECT_EQ(c[kLastRow + kSize - 1], 7);
-      }
+      c[kLastRow + kSize - 1] = 1;
+      fbgemm::cblas_gemm_compute(kPlain, kRows, a.data(), packed, 1, c.data(), kIds - 1, kIds);
+      EXPECT_EQ(c[kLastRow + kSize - 1], 7);
+      matmul(Matrix(a.data(), kSize, kRows).transposed(), Matrix(b.data(), kSize, kSize),
+             Matrix(c.data(), kRows, kSize), {.beta = 1}, kIds - 1, kIds);
+      EXPECT_EQ(c[kLastRow + kSize - 1], 13);
     });
   });
 }

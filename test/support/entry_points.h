@@ -24,8 +24,7 @@ inline std::vector<TrialPtr> every_entry_point(int variant = 0) {
                     return (k + j) % 9 - 4;
                   }})};
   for (const WeightType type : kWeightTypes) {
-    trials.push_back(
-        float_trial({.m = m, .n = n, .type = type, .transpose_a = type == WeightType::kFp32}));
+    trials.push_back(float_trial({.m = m, .n = n, .type = type}));
   }
   for (const auto& kinds : {both_ways(every_conv_kind(1)), every_other_conv_door(1)}) {
     for (ConvCase conv : kinds) {

@@ -60,7 +60,7 @@ class FloatTrial : public Trial {
       std::vector<float> sums(n);
       for (i64 j = 0; gemm.beta != 0 && j < n; ++j) sums[j] = gemm.beta * before[j];
       for (i64 p = 0; p < k; ++p) {
-        const float value = a_[gemm.transpose_a ? p * m + i : i * k + p];
+        const float value = a_[i * k + p];
         for (i64 j = 0; j < n; ++j) sums[j] = std::fma(value, stored[p * n + j], sums[j]);
       }
       for (int j = 0; j < n; ++j) {
@@ -75,7 +75,6 @@ class FloatTrial : public Trial {
     std::ostringstream text;
     text << kNames.at(static_cast<int>(spec_.type)) << ", M " << spec_.m << ", N " << spec_.n
          << ", K " << spec_.k << ", alpha " << spec_.alpha << ", beta " << spec_.beta
-         << (spec_.transpose_a ? ", A transposed" : "")
          << (spec_.transpose_b ? ", B transposed" : "") << ", brow " << spec_.brow;
     if (spec_.borrowed_bcol != 0) text << ", borrowed with bcol " << spec_.borrowed_bcol;
     return text.str();
@@ -94,7 +93,7 @@ class FloatTrial : public Trial {
   }
 
   void run(int thread_id, int num_threads) const override {
-    fbgemm::cblas_gemm_compute(op(spec_.transpose_a), spec_.m, a_.data(), *packed_, spec_.beta,
+    fbgemm::cblas_gemm_compute(op(false), spec_.m, a_.data(), *packed_, spec_.beta,
                                c_.data<float>(), thread_id, num_threads);
   }
 

@@ -18,7 +18,6 @@ struct FloatCase {
   WeightType type = WeightType::kFp16;
   float alpha = 1;
   float beta = 0;  // If 0, C starts as NaN.
-  bool transpose_a = false;
   bool transpose_b = false;
   int brow = 512;
   // If 16 or 32, the test lays the weights out itself with this bcol, and the matrix borrows them.

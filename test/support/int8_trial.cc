@@ -11,11 +11,6 @@ constexpr float kScale = StageData::kActivationScale;
 
 i64 span(i64 rows, i64 columns, i64 ld) { return rows == 0 ? 0 : (rows - 1) * ld + columns; }
 
-GemmCase normalized(GemmCase gemm) {
-  if (gemm.packer == Packer::kMatrix) gemm.stage.null_row_offsets = true;
-  return gemm;
-}
-
 // A float near the one that `value` stands for; at the ends of the range, sometimes far past it.
 float dequantize_roughly(int value, int zero_point, Random& random) {
   float steps = static_cast<float>(value - zero_point) + random.real(-0.49F, 0.49F);
@@ -26,7 +21,7 @@ float dequantize_roughly(int value, int zero_point, Random& random) {
 }  // namespace
 
 Int8Trial::Int8Trial(const GemmCase& gemm)
-    : spec(normalized(gemm)),
+    : spec(gemm),
       random(spec.m + 1009 * (spec.n + i64{1013} * spec.k)),
       lda((spec.transpose_a ? spec.m : spec.groups * spec.k) + spec.a_gap),
       ldb((spec.transpose_b ? spec.k : spec.n) + spec.b_gap),

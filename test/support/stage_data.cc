@@ -130,9 +130,9 @@ u32 StageData::expected(i64 product, i64 row_sum, int column) const {
   const int q = scale_index(column);
   i64 sum = product;
   if (!spec.null_col_offsets) sum -= i64{spec.a_zero_point} * offsets[column];
-  if (!spec.null_row_offsets) sum -= row_sum * b_zero_points[q];
+  sum -= row_sum * b_zero_points[q];
   if (spec.kind == Stage::kBytes && !spec.null_bias) sum += int_bias[column];
-  auto y = static_cast<float>(static_cast<i32>(sum));  // The interface says that this wraps.
+  auto y = static_cast<float>(sum);
 
   if (spec.kind == Stage::kFloat) {
     const float scale = kActivationScale * multipliers[q];

@@ -4,46 +4,56 @@
 #include <cstdint>
 #include <limits>
 
-#include "fbgemm/Utils.h"
+#include "briskgemm/activation.h"
 
-namespace briskgemm::detail {
+namespace briskgemm {
+
+struct LoweredEpilogue;
+
+namespace detail {
 
 enum class Output : std::uint8_t { kInt32, kUint8, kInt8, kFloat };
 
-/// For the sum of row i and column j, with q = j / columns_per_scale, in wrapping 32-bit integers:
+/// Which columns share one scale and one weight zero point.
+enum class Granularity : std::uint8_t { kTensor, kGroup, kColumn };
+
+/// For row i and column j, where q is 0, j / columns_per_group or j as the granularity says. A null
+/// array drops its term or its division.
+///
+/// With int8 weights, this integer is exact:
 ///
 ///     x = sum - a_zero_point * column_offsets[j] - row_sum[i] * b_zero_points[q] + int_bias[j]
 ///
-/// A null array drops its term or its division. Then, in floats:
-///
 ///     kInt32   x
-///     kFloat   y = fma(x, a_scale * scales[q], float_bias[j]) + residual
-///              clamp(gelu(y), min, max)
+///     kFloat   y = fma(x, a_scale * scales[q], float_bias[j])
 ///     k*Int8   y = (x + float_bias[j] / bias_scales[q]) * scales[q]
-///              y = fma(residual - residual_zero_point, residual_scale, y)
-///              clamp(rne(gelu(y) * after_gelu_scale) + c_zero_point, min, max)
+///
+/// With float weights the sum starts from float_bias[j], and with block weights it ends with it.
+/// Those sums are y. Then, with r an element of Destination::residual:
+///
+///     kFloat   clamp(function(fma(r, residual_scale, y)), min, max)
+///     k*Int8   y = function(fma(r - residual_zero_point, residual_scale, y))
+///              clamp(rne(y * after_function_scale) + c_zero_point, min, max)
 struct Epilogue {
   Output output = Output::kInt32;
-  fbgemm::QuantizationGranularity granularity = fbgemm::QuantizationGranularity::TENSOR;
-  int columns_per_group = 1;  ///< columns_per_scale at GROUP granularity.
+  Granularity granularity = Granularity::kTensor;
+  ActivationFunction function = ActivationFunction::kNone;
+  int columns_per_group = 1;
 
   std::int32_t a_zero_point = 0;
+  float a_scale = 1;
   const std::int32_t* column_offsets = nullptr;
   const std::int32_t* b_zero_points = nullptr;
   const std::int32_t* int_bias = nullptr;
-
-  float a_scale = 1;
   const float* scales = nullptr;
   const float* float_bias = nullptr;
   const float* bias_scales = nullptr;
 
-  /// Has the output's type and strides. It may be the output itself.
-  const void* residual = nullptr;
   float residual_scale = 1;
   std::int32_t residual_zero_point = 0;  ///< Within the output's type.
 
-  bool gelu = false;
-  float after_gelu_scale = 1;  ///< Applies only with `gelu`.
+  float slope = 0;                 ///< Of ActivationFunction::kLeakyRelu.
+  float after_function_scale = 1;  ///< Applies only with a function.
 
   std::int32_t c_zero_point = 0;
   /// In the output's units. Bytes also saturate to their type.
@@ -51,22 +61,37 @@ struct Epilogue {
   float max = std::numeric_limits<float>::infinity();
 };
 
-/// Where results go: the fused epilogue, then optionally a stage that the kernels can't apply.
-struct Destination {
-  Epilogue epilogue;
-  /// Receives the epilogue's results. If null, they go to scratch and must be int32.
-  void* c = nullptr;
-  std::int64_t ldc = 0;
-  /// Called on each finished block, which lies within one group. `results` is the block's origin.
-  void (*then)(const void* context, void* results, const fbgemm::block_type_t& block,
-               int ld_results) = nullptr;
-  const void* context = nullptr;
+/// Some finished results: consecutive rows, and columns of one group.
+struct FinishedBlock {
+  int first_row;
+  int rows;
+  int first_column;
+  int columns;
+  void* results;  ///< The block's origin.
+  int ld;
+  /// The sum of each of these rows of A over the group, or null unless Stage::wants_row_sums.
+  const std::int32_t* row_sums;
 };
 
-/// Applies `epilogue` to a block of sums. `sums` and `row_sums` start at the block, `c` at the
-/// whole matrix.
-void apply_epilogue(const Epilogue& epilogue, const std::int32_t* row_sums,
-                    const std::int32_t* sums, int ld_sums, const fbgemm::block_type_t& block,
-                    void* c, int ldc);
+/// A step that the kernels can't apply, and that follows them on each block.
+struct Stage {
+  void (*run)(const void* context, const FinishedBlock& block);
+  const void* context;
+  bool wants_row_sums;
+};
 
-}  // namespace briskgemm::detail
+/// Where results go: through the epilogue, and then optionally to a stage.
+struct Destination {
+  const Epilogue* epilogue;
+  /// Receives the epilogue's results. If null, they wait in scratch for the stage, and are int32.
+  void* c = nullptr;
+  std::int64_t ldc = 0;
+  /// Has the output's type and strides, and may be the output itself.
+  const void* residual = nullptr;
+  const Stage* stage = nullptr;
+  /// `epilogue` as a layer has lowered it beforehand, for all columns.
+  const LoweredEpilogue* lowered = nullptr;
+};
+
+}  // namespace detail
+}  // namespace briskgemm

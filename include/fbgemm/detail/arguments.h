@@ -3,7 +3,8 @@
 
 #include <cstdint>
 
-#include "briskgemm/detail/int8_gemm.h"
+#include "briskgemm/detail/activations.h"
+#include "briskgemm/detail/conv_shape.h"
 #include "fbgemm/Utils.h"
 
 namespace briskgemm::detail {
@@ -20,12 +21,11 @@ inline void check_blocking(const char* where, const fbgemm::BlockingFactors* fac
 /// Throws std::runtime_error unless `groups` divides `depth`.
 void check_groups(const char* where, int depth, int groups);
 
-/// For a stage made with `stage_columns` and `groups` that is to cover `columns`.
-void check_stage_groups(const char* where, int stage_columns, int groups, int columns);
+void check_output_size(const char* where, int given, std::int64_t derived);
 
 void check_activations(const char* where, const Activations& a);
 
-/// Leaves Activations::conv for the caller to set.
+/// `conv` has passed check_runnable(). Leaves Activations::conv for the caller to set.
 Activations describe_patches(const ConvShape& conv, const std::uint8_t* image,
                              std::int32_t zero_point);
 

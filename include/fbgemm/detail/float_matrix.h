@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "briskgemm/detail/buffer.h"
-#include "briskgemm/detail/float_gemm.h"
 #include "briskgemm/detail/float_layout.h"
+#include "briskgemm/detail/float_weights.h"
 
 namespace briskgemm::detail {
 

@@ -1,4 +1,4 @@
-// Turns a chain of output stages into a Destination.
+// Checks a chain of output stages against a product, and turns it into LoweredStages.
 #pragma once
 
 #include <cstdint>
@@ -39,33 +39,47 @@ inline constexpr bool
 
 template <class Stage>
 inline constexpr bool kIsRequantizer = std::is_base_of_v<Requantizer, Stage>;
+template <class Stage>
+inline constexpr bool kIsSparse = std::is_base_of_v<SparseStage, Stage>;
 
-/// Lives for one call, as the context of the Destination that it gives.
+/// For stages that will run outside the kernels, and so would refuse only after some blocks have
+/// been written. `a` is null in a convolution.
+template <class Stage>
+void check_unfused([[maybe_unused]] const Stage& stage, [[maybe_unused]] const Activations* a,
+                   [[maybe_unused]] UsedZeroPoint used, [[maybe_unused]] int columns) {
+  if constexpr (kIsRequantizer<Stage>) {
+    check_zero_point("an output stage", stage.epilogue(), used);
+    check_stage_values(stage.epilogue(), columns);
+  } else if constexpr (kIsSparse<Stage>) {
+    stage.check_source(*a);
+    check_unfused(stage.next(), a, used, columns);
+  }
+}
+
+/// Lives for one call, as the context of the LoweredStages that it gives.
 template <class Stage, class Out>
 struct StageCall {
   const Stage& stage;
   Out* c;
   std::int32_t* c_buffer;
-  int ldc;
+  std::uint32_t ldc;
 
-  /// With a null output it has neither `c` nor `then`, which the engine refuses.
-  Destination destination() const {
+  LoweredStages lower() const {
     if constexpr (kIsDoNothing<Stage>) {
       static_assert(std::is_same_v<typename Stage::inpType, std::int32_t>,
                     "a first stage takes int32_t");
-      return {Epilogue{}, c_buffer, ldc, nullptr, nullptr};
+      return {Epilogue{}, c_buffer, ldc, c_buffer, 4, nullptr, nullptr, false};
     } else if constexpr (kIsFused<Stage>) {
       static_assert(std::is_same_v<typename Stage::outType, Out>, "C has the stage's outType");
       using Next = std::remove_cv_t<std::remove_reference_t<decltype(stage.next())>>;
-      return {fused_epilogue(), c, ldc, kIsDoNothing<Next> || c == nullptr ? nullptr : &run_next,
-              this};
+      const auto rest = kIsDoNothing<Next> ? nullptr : &run_next;
+      return {fused_epilogue(), c, ldc, c, sizeof(Out), rest, this, false};
     } else {
       // An int32 output that is also C_buffer gets the sums, for stages that work in place.
       const bool in_place = kLeavesSumsInPlace<Stage> || (std::is_same_v<Out, std::int32_t> &&
                                                           static_cast<void*>(c) == c_buffer);
-      const bool has_output = (in_place ? static_cast<void*>(c_buffer) : c) != nullptr;
-      return {Epilogue{}, in_place ? c_buffer : nullptr, ldc, has_output ? &run_first : nullptr,
-              this};
+      if (in_place) return {Epilogue{}, c_buffer, ldc, c_buffer, 4, &run_first, this, true};
+      return {Epilogue{}, nullptr, ldc, c, sizeof(Out), &run_first, this, true};
     }
   }
 
@@ -82,14 +96,14 @@ struct StageCall {
                         int ld_sums) {
     const auto& call = *static_cast<const StageCall*>(context);
     call.stage.template f<fbgemm::inst_set_t::avx2>(call.c, static_cast<std::int32_t*>(sums), block,
-                                                    call.ldc, ld_sums);
+                                                    static_cast<int>(call.ldc), ld_sums);
   }
 
   static void run_next(const void* context, void* /*results*/, const fbgemm::block_type_t& block,
                        int /*ld_results*/) {
     const auto& call = *static_cast<const StageCall*>(context);
-    call.stage.next().template f<fbgemm::inst_set_t::avx2>(call.c, call.c, block, call.ldc,
-                                                           call.ldc);
+    const auto ldc = static_cast<int>(call.ldc);
+    call.stage.next().template f<fbgemm::inst_set_t::avx2>(call.c, call.c, block, ldc, ldc);
   }
 };
 

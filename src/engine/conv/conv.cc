@@ -1,23 +1,21 @@
-// The way into convolution: checks, then a GEMM or a series of passes.
+// A convolution becomes passes, a pass border regions, and a region shares and strips. Each strip
+// gets a plan, and runs on the same ExecuteKernel as a product does.
+#include "engine/conv/conv.h"
+
 #include <algorithm>
 
-#include "base/check.h"
-#include "engine/conv/execute_pass.h"
+#include "engine/conv/missing_taps.h"
 #include "engine/conv/regions.h"
-#include "engine/execute_kernel.h"
+#include "engine/conv/sources.h"
+#include "engine/sharing.h"
+#include "engine/strip.h"
+#include "kernel/target.h"
+#include "simd/float_environment.h"
 
-namespace briskgemm::detail {
+namespace briskgemm {
 namespace {
 
-bool is_pointwise(const ConvShape& shape) {
-  return shape.groups == 1 &&
-         std::all_of(shape.axes.begin(), shape.axes.end(), [&](const ConvAxis& axis) {
-           return axis.kernel == 1 && axis.stride == 1 && axis.pad_before == 0 &&
-                  axis.pad_after == 0 && (!shape.transposed || axis.output_pad == 0);
-         });
-}
-
-void run_pointwise(const Int8Conv& conv, int thread_id, int num_threads) {
+void run_pointwise(const Convolution& conv, int thread_id, int num_threads) {
   const ConvShape& shape = conv.shape;
   const Activations a{
       .kind = conv.signed_input ? Activations::Kind::kInt8 : Activations::Kind::kUint8,
@@ -25,68 +23,162 @@ void run_pointwise(const Int8Conv& conv, int thread_id, int num_threads) {
       .rows = static_cast<int>(shape.output_pixels()),
       .columns = shape.in_channels,
       .ld = shape.in_channels};
-  Int8Weights b = conv.weights->passes.front().matrix;
-  b.shape.depth = shape.in_channels;
-  execute_int8_gemm({&a, &b, conv.to}, thread_id, num_threads);
+  // A pass's depth is whole steps, which A need not have.
+  Int8Weights matrix = conv.weights.passes.front().matrix;
+  matrix.shape.depth = shape.in_channels;
+  run_product({a, view_weights(matrix), conv.to}, thread_id, num_threads);
 }
 
-[[noreturn]] void refuse_weights(const ConvShape& packed, const ConvShape& shape) {
-  fail<std::logic_error>("[FBGEMM_CONV_ERROR] the weights were packed for (", packed.to_string(),
-                         ") and cannot run (", shape.to_string(),
-                         "); only the batch and the image size may differ");
+// The offset in the input of the first byte that `pixel` may read, or of the one past the last.
+i64 input_bound(const Pass& pass, i64 pixel, bool upper) {
+  const PassAxis& batch = pass.axes[kBatch];
+  i64 pixels_below = pass.pixels() / batch.outputs;
+  const i64 image = pixel / pixels_below * batch.input_pitch;
+  for (int index = kTime; index < kAxes; ++index) {
+    const PassAxis& axis = pass.axes[index];
+    pixels_below /= axis.outputs;
+    if (axis.outputs == 1 && axis.input <= 1) continue;
+    // Neighbours along this axis read all over the later ones.
+    const i64 output = pixel / pixels_below % axis.outputs;
+    const i64 position =
+        upper ? axis.position(output, axis.kernel - 1) + 1 : axis.position(output, 0);
+    return image + std::clamp<i64>(position, 0, axis.input) * axis.input_pitch;
+  }
+  return image + (upper ? batch.input_pitch : 0);
+}
+
+Dot choose_dot(const Convolution& conv, const Pass& pass, Range pixels, Target target) {
+  const Timer timer(&TimeBreakdown::packing);
+  return conv_dots(pass, target).choose([&](u8 enough) -> u8 {
+    if (conv.signed_input) return 255;
+    const i64 begin = input_bound(pass, pixels.begin, false);
+    const i64 end = input_bound(pass, pixels.end - 1, true);
+    const ByteRuns input{static_cast<const u8*>(conv.input) + begin, 1, end - begin, 0};
+    return std::max(simd_ops<ByteOps>(target).largest(input, enough), conv.padding);
+  });
+}
+
+// The weights of a strip as sliding kernels read them: kept from packing time if those suit the
+// plan, and else made now.
+class SlidingWeights {
+ public:
+  SlidingWeights(const PassWeights& weights, const ConvPlan& plan, Range columns)
+      : backend_(*plan.blocks.backend),
+        access_{.target = plan.blocks.access.target,
+                .dot = plan.dot,
+                .reading = plan.blocks.access.reading},
+        panels_{.data = panel_at(weights.matrix, columns.begin / kPanelColumns),
+                .panel_bytes = panel_bytes(weights.matrix.shape),
+                .columns = columns.size(),
+                .depth = weights.matrix.shape.depth},
+        is_kept_(weights.arranged.data != nullptr && weights.arranged.access == access_ &&
+                 columns.begin % backend_.tile_columns(access_, kMostTileRows) == 0),
+        made_bytes_(is_kept_ ? 0 : backend_.arranged_bytes(access_, panels_)),
+        made_(made_bytes_),
+        data_(made_.get()) {
+    if (made_bytes_ > 0) backend_.arrange(access_, panels_, made_.get());
+    if (!is_kept_) return;
+    StoredPanels before = panels_;
+    before.columns = columns.begin;
+    data_ = weights.arranged.data.get() + backend_.arranged_bytes(access_, before);
+  }
+
+  const u8* data() const { return data_; }
+
+ private:
+  const Backend& backend_;
+  const AccessKey access_;
+  const StoredPanels panels_;
+  const bool is_kept_;
+  const i64 made_bytes_;
+  const Scratch made_;
+  const u8* data_;
+};
+
+void execute(const ConvWork& work, const Destination& to, const LoweredEpilogue& epilogue,
+             Machine machine) {
+  const ConvShape& shape = work.conv.shape;
+  const ConvPlan plan = plan_conv(work, machine);
+  const Scratch scratch(plan.blocks.scratch.bytes);
+  Weights b = view_weights(work.pass.weights->matrix);
+  Job job{b, to, epilogue, shape.out_channels / shape.groups};
+  if (!slides(plan.blocks.access.reading)) {
+    ExecuteKernel kernel(plan.blocks, job, scratch.get());
+    return feed_window_rows(work, plan, scratch.get(), kernel);
+  }
+  // Sliding kernels see all groups side by side. Those that aren't stored so fill a panel each.
+  b.columns = shape.out_channels;
+  b.groups = 1;
+  const SlidingWeights arranged(*work.pass.weights, plan, work.columns);
+  job.arranged_b = arranged.data();
+  ExecuteKernel kernel(plan.blocks, job, scratch.get());
+  feed_sliding_rows(work, plan, scratch.get(), kernel);
+}
+
+void run_strip(const Convolution& callers, const Pass& pass, Range pixels, Range columns,
+               Machine machine) {
+  const ConvShape& shape = callers.shape;
+  const StripEpilogue epilogue(callers.to, {Dot::kBytes, shape.depth()}, columns,
+                               shape.out_channels, machine.target);
+  const Destination& to = epilogue.to();
+  const Convolution conv{shape,           callers.input,   callers.signed_input,
+                         callers.padding, callers.weights, to};
+  const ConvWork work{.conv = conv,
+                      .pass = pass,
+                      .pixels = pixels,
+                      .columns = columns,
+                      .dot = choose_dot(conv, pass, pixels, machine.target),
+                      .has_zero_points = epilogue.lowered().key.row_terms != 0,
+                      .has_stage = to.stage != nullptr,
+                      .writes_c = to.c != nullptr};
+  if (!misses_products(conv, pass)) return execute(work, to, epilogue.lowered(), machine);
+  const Scratch starts(columns.size() * 4);
+  execute(work, to,
+          with_missing_products(conv, pass, columns, epilogue.lowered(), starts.get<u32>()),
+          machine);
+}
+
+void run_region(const Convolution& conv, const Pass& pass, int thread_id, int num_threads,
+                Machine machine) {
+  const Weights b = view_weights(pass.weights->matrix);
+  const float row_cost = conv.shape.groups > 1 ? kRowCostOfGroups : kRowCostInPlace;
+  const Share share =
+      partition({pass.pixels(), b.groups * b.group_panels(), row_cost}, thread_id, num_threads);
+  if (share.empty()) return;
+  const i64 most_panels = strip_panels(conv.to, kPanelColumns);
+  for (i64 panel = share.panels.begin; panel < share.panels.end; panel += most_panels) {
+    const i64 end = std::min(panel + most_panels, share.panels.end);
+    run_strip(conv, pass, share.rows, {b.first_column(panel), b.first_column(end)}, machine);
+  }
 }
 
 }  // namespace
 
-fbgemm::optimized_conv_t conv_path(const ConvShape& shape) {
-  using Path = fbgemm::optimized_conv_t;
-  shape.check("ConvFastPath");
-  if (is_pointwise(shape)) return Path::pointwise;
-  if (shape.groups > 1)
-    return shape.in_channels == shape.groups ? Path::depthwise : Path::groupwise;
-  // A lone group that fits one panel runs just as each of many would.
-  const bool one_panel =
-      shape.in_channels == shape.out_channels && shape.in_channels <= kPanelColumns;
-  return one_panel ? Path::groupwise : Path::im2col;
+bool is_pointwise(const ConvShape& shape) {
+  return shape.groups == 1 && std::ranges::all_of(shape.axes, [&](const ConvAxis& axis) {
+           return axis.kernel == 1 && axis.stride == 1 && axis.pad_before == 0 &&
+                  axis.pad_after == 0 && (!shape.transposed || axis.output_pad == 0);
+         });
 }
 
-void check_packed_for(const ConvWeights& weights, const ConvShape& shape) {
-  const ConvShape& packed = weights.shape;
-  const auto same = [](const ConvAxis& a, const ConvAxis& b) {
-    return a.kernel == b.kernel && a.stride == b.stride && a.dilation == b.dilation &&
-           a.pad_before == b.pad_before && a.pad_after == b.pad_after;
-  };
-  if (packed.in_channels != shape.in_channels || packed.out_channels != shape.out_channels ||
-      packed.groups != shape.groups || packed.transposed != shape.transposed ||
-      !std::equal(packed.axes.begin(), packed.axes.end(), shape.axes.begin(), same)) {
-    refuse_weights(packed, shape);
-  }
-}
-
-void run_int8_conv(const Int8Conv& conv, int thread_id, int num_threads) {
-  const char* const where = conv.where;
+void run_convolution(const Convolution& conv, int thread_id, int num_threads) {
   const ConvShape& shape = conv.shape;
-  check_thread(where, thread_id, num_threads);
-  shape.check_runnable(where);
-  if (!conv_weights_fit(*conv.weights, shape)) refuse_weights(conv.weights->shape, shape);
-  check_destination(where, conv.to, shape.output_pixels(), shape.out_channels);
-  if (shape.output_pixels() == 0 || shape.out_channels == 0) return;
-  if (shape.input_pixels() > 0 && shape.in_channels > 0)
-    check_not_null(where, "activations", conv.input);
   if (is_pointwise(shape)) return run_pointwise(conv, thread_id, num_threads);
 
-  check_between(where, "the activations' zero point", conv.padding, 0, 255);
-  const auto starts = [&](int d) {
-    return std::min<i64>(pass_period(shape, d), shape.output_size(d));
-  };
-  for (int t = 0; t < starts(0); ++t) {
-    for (int y = 0; y < starts(1); ++y) {
-      for (int x = 0; x < starts(2); ++x) {
-        each_region(make_pass(shape, *conv.weights, {t, y, x}), num_threads,
-                    [&](const Pass& pass) { execute_pass(conv, pass, thread_id, num_threads); });
+  const DefaultFloatEnvironment environment;
+  const Machine machine{selected_target(), cache_sizes()};
+  std::array<i64, 3> passes{};
+  for (int d = 0; d < 3; ++d)
+    passes[d] = std::min<i64>(pass_period(shape, d), shape.output_size(d));
+  for (int t = 0; t < passes[0]; ++t) {
+    for (int y = 0; y < passes[1]; ++y) {
+      for (int x = 0; x < passes[2]; ++x) {
+        each_region(
+            make_pass(shape, conv.weights, {t, y, x}), num_threads,
+            [&](const Pass& region) { run_region(conv, region, thread_id, num_threads, machine); });
       }
     }
   }
 }
 
-}  // namespace briskgemm::detail
+}  // namespace briskgemm

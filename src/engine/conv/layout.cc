@@ -23,10 +23,24 @@ AxisTaps phase_taps(const ConvAxis& axis, bool transposed, int phase) {
 }
 
 bool has_own_lanes(const ConvShape& shape) {
-  const int inputs = shape.in_channels / shape.groups, outputs = shape.out_channels / shape.groups;
+  const int inputs = shape.in_channels / shape.groups;
+  const int outputs = shape.out_channels / shape.groups;
   // Beyond these, a group fills enough of a step and of a panel by itself.
   return shape.groups > 1 && inputs > 0 &&
          (inputs < kStepDepth || (outputs <= kPanelColumns / 2 && inputs <= 32));
+}
+
+std::optional<Reading> sliding_reading(const ConvShape& shape, const PassLayout& layout) {
+  // Each step is unrolled, so this bounds the size of the code.
+  constexpr i64 kMostSteps = 128;
+  const int channels = layout.channels;
+  if (shape.groups == 1 || shape.out_channels != shape.in_channels || layout.steps() == 0 ||
+      layout.steps() > kMostSteps || layout.columns() > kMostSlidingColumns) {
+    return std::nullopt;
+  }
+  if (channels == 1 && layout.stepping == Stepping::kRows) return Reading::kSlidingRows;
+  if (channels == 4 || channels == 8 || channels == 16) return Reading::kSlidingGroups;
+  return std::nullopt;
 }
 
 PassLayout pass_layout(const ConvShape& shape, const std::array<AxisTaps, 3>& taps) {
@@ -68,26 +82,30 @@ i64 PassLayout::steps() const {
   return i64{rows()} * (columns() / run_taps) * ceil_div(i64{run_taps} * channels, kStepDepth);
 }
 
+i32 PassLayout::source(const ConvShape& shape, int row, int column, int channel) const {
+  if (row >= rows() || column >= columns()) return -1;
+  const auto position = [&](int d, int tap) { return taps[d].first + tap * taps[d].step; };
+  const int t = position(0, row / taps[1].count);
+  const int y = position(1, row % taps[1].count);
+  const int tap = (t * shape.axes[1].kernel + y) * shape.axes[2].kernel + position(2, column);
+  return tap * channels + channel;
+}
+
 std::vector<i32> PassLayout::sources(const ConvShape& shape) const {
   std::vector<i32> order;
-  const auto add = [&](int row, int column, int channel) {
-    if (row >= rows() || column >= columns()) return order.push_back(-1);
-    const auto position = [&](int d, int tap) { return taps[d].first + tap * taps[d].step; };
-    const int t = position(0, row / taps[1].count), y = position(1, row % taps[1].count);
-    const int tap = (t * shape.axes[1].kernel + y) * shape.axes[2].kernel + position(2, column);
-    order.push_back(tap * channels + channel);
-  };
-  const int row_step = stepping == Stepping::kRows ? kStepDepth : 1;
-  const int column_step = stepping == Stepping::kColumns ? kStepDepth : run_taps;
-  for (int row = 0; row < rows(); row += row_step) {
-    for (int column = 0; column < columns(); column += column_step) {
+  for (int row = 0; row < rows(); row += tap_rows()) {
+    for (int column = 0; column < columns(); column += tap_columns()) {
       for (int k = 0; k < run_taps * channels; ++k) {
-        if (stepping == Stepping::kChannels) add(row, column + k / channels, k % channels);
-        for (int i = 0; stepping == Stepping::kRows && i < kStepDepth; ++i) add(row + i, column, k);
-        for (int i = 0; stepping == Stepping::kColumns && i < kStepDepth; ++i)
-          add(row, column + i, k);
+        if (stepping == Stepping::kChannels) {
+          order.push_back(source(shape, row, column + k / channels, k % channels));
+          continue;
+        }
+        for (int i = 0; i < kStepDepth; ++i) {
+          order.push_back(stepping == Stepping::kRows ? source(shape, row + i, column, k)
+                                                      : source(shape, row, column + i, k));
+        }
       }
-      order.resize(round_up(static_cast<i64>(order.size()), kStepDepth), -1);
+      order.resize(round_up(std::ssize(order), kStepDepth), -1);
     }
   }
   return order;

@@ -3,10 +3,11 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <vector>
 
 #include "briskgemm/detail/conv_shape.h"
-#include "kernel/contract.h"
+#include "kernel/key.h"
 
 namespace briskgemm {
 
@@ -47,12 +48,21 @@ struct PassLayout {
   // With own lanes, the steps that a group's channels take.
   int planes() const { return stepping == Stepping::kChannels ? channels / kStepDepth : channels; }
   i64 steps() const;
+  // The kernel rows and columns that one Tap covers.
+  int tap_rows() const { return stepping == Stepping::kRows ? kStepDepth : 1; }
+  int tap_columns() const { return stepping == Stepping::kColumns ? kStepDepth : run_taps; }
 
-  // For each byte of each step, its index among a channel's plain weights, or -1 for padding.
+  // A weight's index among an output channel's plain weights, or -1 past the kernel's edge.
+  i32 source(const ConvShape& shape, int row, int column, int channel) const;
+  // The same for each byte of each step.
   std::vector<i32> sources(const ConvShape& shape) const;
 };
 
 bool has_own_lanes(const ConvShape& shape);
+
+// How sliding kernels would read a pass, if its weights suit them: depthwise, or groups of 4, 8 or
+// 16 channels in and out.
+std::optional<Reading> sliding_reading(const ConvShape& shape, const PassLayout& layout);
 
 PassLayout pass_layout(const ConvShape& shape, const std::array<AxisTaps, 3>& taps);
 

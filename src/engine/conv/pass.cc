@@ -1,50 +1,78 @@
 #include "engine/conv/pass.h"
 
+#include <numeric>
+#include <utility>
+
 namespace briskgemm {
+namespace {
+
+// The x from 0 to modulus - 1 with value * x = 1 modulo `modulus`. The two have no common factor.
+i64 inverse(i64 value, i64 modulus) {
+  i64 remainder = modulus;
+  i64 next_remainder = value % modulus;
+  i64 factor = 0;
+  i64 next_factor = 1;
+  while (next_remainder != 0) {
+    const i64 quotient = remainder / next_remainder;
+    remainder = std::exchange(next_remainder, remainder - quotient * next_remainder);
+    factor = std::exchange(next_factor, factor - quotient * next_factor);
+  }
+  return (factor % modulus + modulus) % modulus;
+}
+
+// The lowest kernel position at which `output` of a transposed convolution falls on an input.
+std::optional<int> phase_of(const ConvAxis& axis, i64 output) {
+  const i64 common = std::gcd(axis.stride, axis.dilation);
+  const i64 period = axis.stride / common;
+  const i64 position = axis.transposed_position(output, 0);
+  if (position % common != 0) return std::nullopt;
+  const i64 phase = position / common % period * inverse(axis.dilation / common, period) % period;
+  if (phase >= axis.kernel) return std::nullopt;
+  return static_cast<int>(phase);
+}
+
+// Turns an axis of a transposed convolution into the ordinary one that the outputs from `start` on,
+// a stride apart, amount to.
+void take_phase(PassAxis& axis, i64 start, const AxisTaps& taps) {
+  const ConvAxis whole = axis;
+  axis.outputs = ceil_div(axis.outputs - start, whole.stride);
+  axis.output_pitch *= whole.stride;
+  axis.kernel = taps.count;
+  axis.stride = 1;
+  axis.dilation = static_cast<int>(-i64{taps.step} * whole.dilation / whole.stride);
+  axis.pad_before = static_cast<int>(-whole.transposed_position(start, taps.first) / whole.stride);
+}
+
+// The index of the pass's weights.
+i64 find_weights(const ConvShape& shape, const std::array<int, 3>& start, i64 pass_count) {
+  if (!shape.transposed) return 0;
+  i64 index = 0;
+  for (int d = 0; d < 3; ++d) {
+    const std::optional<int> phase = phase_of(shape.axes[d], start[d]);
+    if (!phase) return pass_count - 1;  // These outputs meet no weight.
+    index = index * phase_count(shape.axes[d], true) + *phase;
+  }
+  return index;
+}
+
+}  // namespace
 
 Pass make_pass(const ConvShape& shape, const detail::ConvWeights& weights,
                const std::array<int, 3>& start) {
-  Pass pass{};
-  std::array<AxisTaps, 3> taps{};
-  i64 index = 0, stored_passes = 1;
-  i64 input_pitch = shape.in_channels, output_pitch = 1;
-  bool meets_weights = true;
+  const PassWeights& own = weights.passes[find_weights(shape, start, std::ssize(weights.passes))];
+  Pass pass{.layout = own.layout, .weights = &own, .axes = {}, .first_output = 0};
+  i64 input_pitch = shape.in_channels;
+  i64 output_pitch = 1;
   for (int d = 2; d >= 0; --d) {
-    const ConvAxis& from = shape.axes[d];
     const i64 outputs = shape.output_size(d);
-    PassAxis& axis = pass.axes[d + 1];
-    axis = {from.input,    outputs,          from.kernel, from.stride,
-            from.dilation, -from.pad_before, input_pitch, output_pitch};
-    int phase = 0;
-    const int phases = phase_count(from, shape.transposed);
-    const auto distance = [&](i64 tap) {
-      return i64{start[d]} + from.pad_before - tap * from.dilation;
-    };
-    while (shape.transposed && phase < phases && distance(phase) % from.stride != 0) ++phase;
-    meets_weights = meets_weights && phase < phases;
-    if (meets_weights) taps[d] = phase_taps(from, shape.transposed, phase);
-    if (shape.transposed) {
-      axis.outputs = ceil_div(outputs - start[d], from.stride);
-      axis.taps = taps[d].count;
-      axis.stride = 1;
-      axis.dilation = -i64{taps[d].step} * from.dilation / from.stride;
-      axis.origin = distance(taps[d].first) / from.stride;
-      axis.output_pitch *= from.stride;
-    }
+    PassAxis& axis = pass.axes[kTime + d];
+    axis = {shape.axes[d], outputs, input_pitch, output_pitch};
+    if (shape.transposed) take_phase(axis, start[d], own.layout.taps[d]);
     pass.first_output += start[d] * output_pitch;
-    index += phase * stored_passes;
-    stored_passes *= phases;
-    input_pitch *= from.input;
+    input_pitch *= axis.input;
     output_pitch *= outputs;
   }
-  pass.axes[0] = {.inputs = shape.batch,
-                  .outputs = shape.batch,
-                  .input_pitch = input_pitch,
-                  .output_pitch = output_pitch};
-  if (!meets_weights) taps = {}, index = stored_passes;
-  pass.layout = pass_layout(shape, taps);
-  pass.stored_taps = {taps[0].count, taps[1].count, taps[2].count};
-  pass.weights = &weights.passes[index];
+  pass.axes[kBatch] = {{.input = shape.batch}, shape.batch, input_pitch, output_pitch};
   return pass;
 }
 

@@ -1,119 +1,212 @@
 #include "engine/conv/plan.h"
 
 #include <algorithm>
-
-#include "base/timer.h"
-#include "engine/dot_choice.h"
-#include "os/cache_sizes.h"
+#include <numeric>
 
 namespace briskgemm {
 namespace {
 
+// These bound the row tables.
 constexpr i64 kMostBoxPixels = 1024;
+constexpr i64 kMostSlidingPixels = 512;
+// Lines above and below the image are read from one line of padding, which these bound.
+constexpr i64 kMostPaddingBytes = 64 << 10;
+constexpr i64 kMostReachBytes = 1 << 20;
 
-// A stretch of the input that holds all that `pixels` read.
-ByteRuns input_stretch(const detail::Int8Conv& conv, const Pass& pass, Range pixels) {
-  const auto bound = [&](i64 pixel, bool upper) {
-    i64 below = pass.pixels(), offset = 0;
-    for (int d = 0; d < kAxes; ++d) {
-      const PassAxis& axis = pass.axes[d];
-      below /= axis.outputs;
-      const i64 source = axis.source(pixel / below % axis.outputs, upper ? axis.taps - 1 : 0);
-      // Neighbours along this axis read all over the later ones.
-      if (d > 0 && (axis.outputs > 1 || axis.inputs > 1)) {
-        return offset +
-               std::clamp<i64>(source + (upper ? 1 : 0), 0, axis.inputs) * axis.input_pitch;
-      }
-      if (d == 0) offset = source * axis.input_pitch;
-    }
-    return offset + (upper ? pass.axes[0].input_pitch : 0);
-  };
-  const i64 begin = bound(pixels.begin, false);
-  return {static_cast<const u8*>(conv.input) + begin, 1, bound(pixels.end - 1, true) - begin, 0};
+i64 tap_bytes(i64 taps) { return round_up(taps * i64{sizeof(Tap)}, 64); }
+
+i64 output_spacing(const PassAxis& width) {
+  return width.dilation / std::gcd(width.stride, width.dilation);
 }
 
-void plan_strips(const ConvShape& shape, const PassLayout& layout, i64 columns, ConvPlan& plan) {
+// The key of the sliding kernels for this work, if they can do it.
+std::optional<AccessKey> sliding_access(const ConvWork& work, Target target) {
+  const PassLayout& layout = work.pass.layout;
+  const PassAxis& width = work.pass.axes[kWidth];
+  const std::optional<Reading> reading = sliding_reading(work.conv.shape, layout);
+  if (!reading || work.has_zero_points || work.has_stage || work.conv.shape.input_pixels() == 0) {
+    return std::nullopt;
+  }
+  const i64 stride = width.stride * output_spacing(width) / width.dilation;
+  if (stride > kMostSlidingStride || width.reach() * width.input_pitch > kMostReachBytes) {
+    return std::nullopt;
+  }
+  AccessKey access{.target = target,
+                   .dot = work.dot,
+                   .reading = *reading,
+                   .signed_image = work.conv.signed_input,
+                   .filter_columns = static_cast<u8>(width.kernel),
+                   .filter_stride = static_cast<u8>(stride)};
+  if (*reading == Reading::kSlidingRows) {
+    access.has_line_sets = layout.rows() >= kStepDepth;
+    access.last_lines = layout.rows() % kStepDepth;
+  } else {
+    access.group_steps = layout.planes();
+  }
+  if (!backend_of(target).offers(access)) return std::nullopt;
+  return access;
+}
+
+void plan_sliding(const ConvWork& work, ConvPlan& plan) {
+  const PassAxis& width = work.pass.axes[kWidth];
+  SlidingPlan& sliding = plan.sliding;
+  sliding.spacing = output_spacing(width);
+  const i64 pixel_bytes = width.stride * width.input_pitch;
+  sliding.most_pixels = std::min(
+      std::clamp<i64>(kMostPaddingBytes / pixel_bytes, 1, kMostSlidingPixels), width.outputs);
+  sliding.padding_line_offset = tap_bytes(work.pass.layout.rows());
+  const i64 padding_bytes =
+      std::min<i64>(width.span(sliding.most_pixels), width.input) * width.input_pitch;
+  // The tables hold all series side by side, each as long as the longest.
+  plan.blocks.block_rows = 2 * sliding.most_pixels;
+  lay_out_scratch(plan.blocks, false, sliding.padding_line_offset + round_up(padding_bytes, 64), 0);
+}
+
+// Sets the output channels of one window, and the input channels that they read.
+void choose_channels(const ConvWork& work, const Costs& costs, WindowNeeds& needs) {
+  const ConvShape& shape = work.conv.shape;
+  const PassLayout& layout = work.pass.layout;
   const i64 outputs = shape.out_channels / shape.groups;
   i64 groups = 1;
-  if (!layout.own_lanes) {
-    // Enough groups to use whole cache lines of the input.
-    groups = std::clamp<i64>(128 / std::max(layout.channels, 1), 1, shape.groups);
-    plan.columns = groups * outputs;
-  } else {
-    const bool depthwise = outputs == 1 && layout.planes() == 1;
-    const i64 most = depthwise ? 256 : layout.planes() > 2 ? 32 : 64;
-    plan.columns =
+  if (layout.own_lanes) {
+    i64 most =
+        layout.planes() > 2 ? costs.large_group_window_columns : costs.small_group_window_columns;
+    if (outputs == 1 && layout.planes() == 1) most = costs.depthwise_window_columns;
+    const i64 columns = work.columns.size();
+    needs.columns =
         columns <= most ? columns : std::min(most, round_up(even_block(columns, most), 64));
-    // A strip starts on a panel, which may be inside a group.
-    groups = ceil_div(plan.columns, outputs) + (kPanelColumns % outputs != 0 ? 1 : 0);
+    // A window starts on a panel, which may be inside a group.
+    groups = ceil_div(needs.columns, outputs) + (kPanelColumns % outputs != 0 ? 1 : 0);
+  } else {
+    groups =
+        std::clamp<i64>(costs.window_pixel_bytes / std::max(layout.channels, 1), 1, shape.groups);
+    needs.columns = groups * outputs;
   }
-  plan.channels = std::min<i64>(groups, shape.groups) * layout.channels;
+  needs.channels = std::min<i64>(groups, shape.groups) * layout.channels;
+}
+
+// Grows a box of output pixels, axis by axis, while its window stays within a budget.
+class BoxSearch {
+ public:
+  BoxSearch(const ConvWork& work, const Costs& costs, CacheSizes caches, WindowNeeds& needs)
+      : work_(work), costs_(costs), needs_(needs), box_(needs.box) {
+    // Narrow groups do too little with each byte to hide its coming from L2.
+    const ConvShape& shape = work.conv.shape;
+    const bool light =
+        work.pass.layout.own_lanes ||
+        (shape.groups > 1 && shape.out_channels <= costs.most_light_group_columns * shape.groups);
+    budget_ = light ? caches.l1_bytes / 2 : i64{caches.l2_bytes} * costs.l2_percent_for_bytes / 100;
+  }
+
+  void run() {
+    const auto& axes = work_.pass.axes;
+    const i64 width = axes[kWidth].outputs;
+    i64 lines = (work_.pixels.end - 1) / width - work_.pixels.begin / width + 1;
+    box_ = {1, 1, 1, 1};
+    // Output lines that share input lines go together, even if that means cutting the width.
+    if (work_.pass.layout.stepping != Stepping::kRows &&
+        axes[kHeight].kernel > axes[kHeight].stride) {
+      box_[kHeight] = std::min({costs_.sharing_lines, lines, axes[kHeight].outputs});
+    }
+    grow(kWidth, width);
+    box_[kHeight] = 1;
+    for (int axis = kHeight; axis >= kBatch; --axis) {
+      const i64 outputs = axes[axis].outputs;
+      grow(axis, std::min(lines, outputs));
+      if (box_[axis] < outputs) break;
+      lines = ceil_div(lines, outputs);
+    }
+  }
+
+ private:
+  bool fits() const {
+    const i64 pixels = volume(box_);
+    if (pixels <= kMostTileRows) return true;  // A full tile is worth having at any size.
+    return pixels <= kMostBoxPixels &&
+           lay_out_window(work_.conv.shape, work_.pass, needs_).read_bytes() <= budget_;
+  }
+
+  // Gives `axis` the largest even block of `wanted` that fits. Mostly all of it does, so that is
+  // tried first.
+  void grow(int axis, i64 wanted) {
+    i64 fitting = 1;
+    i64 too_many = std::min(wanted, kMostBoxPixels) + 1;
+    box_[axis] = too_many - 1;
+    while (fitting + 1 < too_many) {
+      if (fits()) {
+        fitting = box_[axis];
+      } else {
+        too_many = box_[axis];
+      }
+      box_[axis] = (fitting + too_many) / 2;
+    }
+    box_[axis] = even_block(wanted, fitting);
+  }
+
+  const ConvWork& work_;
+  const Costs& costs_;
+  const WindowNeeds& needs_;
+  Box& box_;
+  i64 budget_;
+};
+
+void plan_windows(const ConvWork& work, Machine machine, ConvPlan& plan) {
+  const ConvShape& shape = work.conv.shape;
+  const PassLayout& layout = work.pass.layout;
+  Plan& blocks = plan.blocks;
+  const Costs& costs = blocks.backend->costs;
+  if (layout.own_lanes) {
+    blocks.access.reading = work.has_zero_points ? Reading::kOwnLaneSummed : Reading::kOwnLane;
+  }
+  const i64 columns_reading = i64{layout.columns()} * shape.out_channels / shape.groups;
+  if (work.dot == Dot::kWiden && !layout.own_lanes && layout.channels % kStepDepth == 0 &&
+      repays_widening(costs, work.pixels.size(), columns_reading)) {
+    plan.dot = Dot::kWidened;
+  }
+
+  WindowNeeds needs{};
+  needs.signed_input = work.conv.signed_input;
+  needs.widened = plan.dot == Dot::kWidened;
+  choose_channels(work, costs, needs);
+  BoxSearch(work, costs, machine.caches, needs).run();
+
+  WindowPlan& windows = plan.windows;
+  windows.box = needs.box;
+  windows.columns = needs.columns;
+  windows.layout = lay_out_window(shape, work.pass, needs);
+  blocks.block_rows = volume(needs.box);
+  blocks.block_columns = std::min(blocks.block_columns, needs.columns);
+  if (work.has_stage) blocks.block_columns = std::min(blocks.block_columns, costs.held_columns);
+  windows.last_tables_offset = tap_bytes(tap_count(layout));
+  windows.window_offset =
+      windows.last_tables_offset + round_up(2 * blocks.block_rows * i64{sizeof(i64)}, 64);
+  lay_out_scratch(blocks, !work.writes_c, windows.window_offset + windows.layout.offsets.end, 0);
 }
 
 }  // namespace
 
-Dot choose_conv_dot(const detail::Int8Conv& conv, const Pass& pass, Target target, Range pixels) {
-  const Timer timer(&TimeBreakdown::packing);
+DotLadder conv_dots(const Pass& pass, Target target) {
   const PassLayout& layout = pass.layout;
-  const bool one_run =
-      !layout.own_lanes &&
-      pass.stored_taps[0] * pass.stored_taps[1] * pass.stored_taps[2] == layout.run_taps;
-  return choose_dot(
-      target, pass.weights->matrix.safe, one_run ? layout.steps() : 0, [&](u8 enough) {
-        if (conv.signed_input) return u8{255};
-        const u8 largest =
-            simd_ops<ByteOps>(target).largest(input_stretch(conv, pass, pixels), enough);
-        return std::max(largest, static_cast<u8>(conv.padding));
-      });
+  const bool one_run = !layout.own_lanes && pass.stored_tap_count() == layout.run_taps;
+  return backend_of(target).choose_dots(target, pass.weights->matrix.safe,
+                                        one_run ? layout.steps() : 0);
 }
 
-ConvPlan plan_conv(const detail::Int8Conv& conv, const Pass& pass, KernelKey key,
-                   const Share& share) {
-  const PassLayout& layout = pass.layout;
-  const Target target = key.target;
-  ConvPlan plan{key.dot, {1, 1, 1, 1}, 0, 0};
-  const i64 uses = i64{layout.columns()} * conv.shape.out_channels / conv.shape.groups;
-  const bool can_widen = !layout.own_lanes && layout.channels % kStepDepth == 0 && !key.row_terms;
-  if (can_widen && widens_first(key.dot, share.rows.size(), uses)) plan.dot = Dot::kWidened;
-  plan_strips(conv.shape, layout,
-              std::min<i64>(share.panels.size() * kPanelColumns, conv.shape.out_channels), plan);
-
-  // Narrow groups do too little with each byte to hide its coming from L2.
-  const bool light = layout.own_lanes ||
-                     (conv.shape.groups > 1 && conv.shape.out_channels <= 32 * conv.shape.groups);
-  const i64 budget = light ? cache_sizes().l1_bytes / 2 : cache_sizes().l2_bytes * 2 / 5;
-  const auto fits = [&](const Box& box) {
-    const i64 pixels = box[0] * box[1] * box[2] * box[3];
-    // A full tile is worth having at any size.
-    return pixels <= kMostTileRows ||
-           (pixels <= kMostBoxPixels &&
-            Window(conv, pass, target, plan.dot, box, plan.columns, plan.channels).read_bytes() <=
-                budget);
-  };
-  // Gives `axis` the largest even block of `wanted` that fits.
-  const auto grow = [&](int axis, i64 wanted) {
-    Box box = plan.box;
-    i64 fitting = 1, too_many = std::min(wanted, kMostBoxPixels) + 1;
-    for (box[axis] = too_many - 1; fitting + 1 < too_many; box[axis] = (fitting + too_many) / 2) {
-      (fits(box) ? fitting : too_many) = box[axis];
-    }
-    plan.box[axis] = even_block(wanted, fitting);
-  };
-
-  const i64 width = pass.axes[kWidth].outputs;
-  i64 lines = (share.rows.end - 1) / width - share.rows.begin / width + 1;
-  // Output lines that share input lines go together, even if that means cutting the width.
-  constexpr i64 kSharingLines = 6;
-  if (layout.stepping != Stepping::kRows && pass.axes[2].taps > pass.axes[2].stride) {
-    plan.box[2] = std::min({kSharingLines, lines, pass.axes[2].outputs});
-  }
-  grow(kWidth, width);
-  plan.box[2] = 1;
-  for (int d = kWidth - 1; d >= 0; --d) {
-    const i64 outputs = pass.axes[d].outputs;
-    grow(d, std::min(lines, outputs));
-    if (plan.box[d] < outputs) break;
-    lines = ceil_div(lines, outputs);
+ConvPlan plan_conv(const ConvWork& work, Machine machine) {
+  ConvPlan plan;
+  plan.dot = work.dot;
+  Plan& blocks = plan.blocks;
+  blocks.backend = &backend_of(machine.target);
+  blocks.access = AccessKey{.target = machine.target};
+  blocks.block_depth = work.pass.weights->matrix.shape.depth;
+  blocks.block_columns = work.columns.size();
+  blocks.reads_plain_b = false;
+  blocks.copied_columns = 0;
+  if (const std::optional<AccessKey> access = sliding_access(work, machine.target)) {
+    blocks.access = *access;
+    plan_sliding(work, plan);
+  } else {
+    plan_windows(work, machine, plan);
   }
   return plan;
 }

@@ -20,12 +20,11 @@ Stretch stretch_from(const PassAxis& axis, i64 first);
 
 Pass narrowed(const Pass& pass, int axis, const Stretch& stretch);
 
-// Calls run(part) for parts that together make up the pass.
+// Calls run(region) for passes that together make up `pass`, cut along `axis` and those after it.
 template <class Run>
-void each_region(const Pass& pass, int num_threads, Run run, int axis = 1) {
+void each_region(const Pass& pass, int num_threads, Run run, int axis = kTime) {
+  while (axis < kAxes && !is_worth_cutting(pass, axis, num_threads)) ++axis;
   if (axis == kAxes) return run(pass);
-  if (!is_worth_cutting(pass, axis, num_threads))
-    return each_region(pass, num_threads, run, axis + 1);
   for (i64 first = 0; first < pass.axes[axis].outputs;) {
     const Stretch stretch = stretch_from(pass.axes[axis], first);
     each_region(narrowed(pass, axis, stretch), num_threads, run, axis + 1);

@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "base/check.h"
+#include "kernel/backend.h"
+#include "kernel/target.h"
 
 namespace briskgemm::detail {
 namespace {
@@ -35,30 +37,61 @@ i64 each_pass(const ConvShape& shape, Make make) {
   return offset;
 }
 
-PassWeights view_pass(const PassLayout& layout, const Int8Weights& matrix, const u8* missing_sums) {
+// The sum of each tap's weights, for each output channel. It is empty where the taps are too short
+// for leaving one out to pay.
+std::vector<i32> sum_taps(const PassLayout& layout, const Int8Weights& matrix) {
   constexpr int kFewestChannels = 32;
   const i64 taps = i64{layout.rows()} * layout.columns();
-  PassWeights pass{matrix, missing_sums, {}};
   if (layout.own_lanes || taps < 2 || layout.channels < kFewestChannels ||
-      layout.channels % kStepDepth != 0)
-    return pass;
-
+      layout.channels % kStepDepth != 0) {
+    return {};
+  }
   const i64 columns = i64{matrix.shape.groups} * matrix.shape.columns;
-  pass.tap_sums.resize(taps * columns);
+  std::vector<i32> tap_sums(taps * columns);
   for (i64 panel = 0; panel < matrix.shape.groups * group_panels(matrix.shape); ++panel) {
     const auto* step = reinterpret_cast<const i8*>(panel_at(matrix, panel));
-    const i64 first = first_column(matrix.shape, panel),
-              end = first_column(matrix.shape, panel + 1);
+    const i64 first = first_column(matrix.shape, panel);
+    const i64 end = first_column(matrix.shape, panel + 1);
     for (i64 tap = 0; tap < taps; ++tap) {
       i32 sums[kPanelStepBytes] = {};
       for (int k = 0; k < layout.channels; k += kStepDepth, step += kPanelStepBytes) {
         for (int i = 0; i < kPanelStepBytes; ++i) sums[i] += step[i];
       }
-      for (i64 i = 0; i < (end - first) * kStepDepth; ++i)
-        pass.tap_sums[tap * columns + first + i / kStepDepth] += sums[i];
+      for (i64 i = 0; i < (end - first) * kStepDepth; ++i) {
+        tap_sums[tap * columns + first + i / kStepDepth] += sums[i];
+      }
     }
   }
-  return pass;
+  return tap_sums;
+}
+
+// For the selected target, and the dot that it takes for any activations.
+ArrangedWeights arrange_for_sliding(const ConvShape& shape, const PassLayout& layout,
+                                    const Int8Weights& matrix) {
+  const Target target = selected_target();
+  const Backend& backend = backend_of(target);
+  const std::optional<Reading> reading = sliding_reading(shape, layout);
+  if (!reading) return {.access = AccessKey{}, .data = nullptr};
+  ArrangedWeights arranged{.access = {.target = target,
+                                      .dot = backend.choose_dots(target, matrix.safe, 0).last(),
+                                      .reading = *reading},
+                           .data = nullptr};
+  const StoredPanels panels{panel_at(matrix, 0), panel_bytes(matrix.shape), shape.out_channels,
+                            matrix.shape.depth};
+  if (const i64 bytes = backend.arranged_bytes(arranged.access, panels); bytes > 0) {
+    arranged.data = allocate_buffer(bytes);
+    backend.arrange(arranged.access, panels, arranged.data.get());
+  }
+  return arranged;
+}
+
+PassWeights view_pass(const ConvShape& shape, const PassLayout& layout, const Int8Weights& matrix,
+                      const u8* missing_sums) {
+  return {.layout = layout,
+          .matrix = matrix,
+          .missing_sums = missing_sums,
+          .tap_sums = sum_taps(layout, matrix),
+          .arranged = arrange_for_sliding(shape, layout, matrix)};
 }
 
 bool is_empty(const ConvShape& shape) { return shape.out_channels == 0 || shape.depth() == 0; }
@@ -71,7 +104,8 @@ i64 packed_conv_bytes(const ConvShape& shape) {
 
 std::shared_ptr<const ConvWeights> pack_conv_weights(const ConvShape& shape, const i8* from,
                                                      void* to) {
-  const i64 bytes = packed_conv_bytes(shape), depth = shape.depth();
+  const i64 bytes = packed_conv_bytes(shape);
+  const i64 depth = shape.depth();
   if (!is_empty(shape)) check_not_null(kWhere, "sdata", from);
   auto weights = std::make_shared<ConvWeights>();
   weights->shape = shape;
@@ -91,14 +125,16 @@ std::shared_ptr<const ConvWeights> pack_conv_weights(const ConvShape& shape, con
     std::memset(missing_sums, 0, missing_sums_bytes(shape));
     for (i64 j = 0; j < shape.out_channels; ++j) {
       i8* const out = ordered.data() + j * matrix.depth;
-      for (i64 k = 0; k < matrix.depth; ++k)
+      for (i64 k = 0; k < matrix.depth; ++k) {
         out[k] = sources[k] < 0 ? i8{0} : from[j * depth + sources[k]];
+      }
       if (!shape.transposed) continue;
       const i32 missing = totals[j] - std::accumulate(out, out + matrix.depth, 0);
       std::memcpy(missing_sums + j * sizeof missing, &missing, sizeof missing);
     }
-    weights->passes.push_back(view_pass(
-        layout, pack_weights(matrix, ordered.data(), {true, matrix.depth}, packed), missing_sums));
+    weights->passes.push_back(
+        view_pass(shape, layout, pack_weights(matrix, ordered.data(), {true, matrix.depth}, packed),
+                  missing_sums));
   });
   return weights;
 }
@@ -113,8 +149,8 @@ std::shared_ptr<const ConvWeights> adopt_conv_weights(const ConvShape& shape, co
   weights->shape = shape;
   each_pass(shape, [&](const PassLayout& layout, const Int8Shape& matrix, i64 offset) {
     const u8* at = static_cast<const u8*>(packed) + offset;
-    weights->passes.push_back(
-        view_pass(layout, adopt_weights(matrix, at, bytes - offset), at + packed_bytes(matrix)));
+    weights->passes.push_back(view_pass(shape, layout, adopt_weights(matrix, at, bytes - offset),
+                                        at + packed_bytes(matrix)));
   });
   return weights;
 }
@@ -123,31 +159,17 @@ void unpack_conv_weights(const ConvWeights& weights, i8* to) {
   const ConvShape& shape = weights.shape;
   if (is_empty(shape)) return;
   check_not_null("unpack", "origin_buf", to);
-  const PassWeights* pass = weights.passes.data();
-  each_pass(shape, [&](const PassLayout& layout, const Int8Shape& matrix, i64) {
-    const std::vector<i32> sources = layout.sources(shape);
+  for (const PassWeights& pass : weights.passes) {
+    const Int8Shape& matrix = pass.matrix.shape;
+    const std::vector<i32> sources = pass.layout.sources(shape);
     std::vector<i8> ordered(i64{shape.out_channels} * matrix.depth);
-    unpack_weights(pass++->matrix, ordered.data(), {true, matrix.depth});
+    unpack_weights(pass.matrix, ordered.data(), {true, matrix.depth});
     for (i64 j = 0; j < shape.out_channels; ++j) {
       for (i64 k = 0; k < matrix.depth; ++k) {
         if (sources[k] >= 0) to[j * shape.depth() + sources[k]] = ordered[j * matrix.depth + k];
       }
     }
-  });
-}
-
-bool conv_weights_fit(const ConvWeights& weights, const ConvShape& shape) {
-  const ConvShape& packed = weights.shape;
-  bool fits = packed.out_channels == shape.out_channels && packed.transposed == shape.transposed &&
-              packed.in_channels / packed.groups == shape.in_channels / shape.groups &&
-              (packed.groups == shape.groups || (has_own_lanes(packed) && has_own_lanes(shape)));
-  for (int d = 0; d < 3; ++d) {
-    const ConvAxis &was = packed.axes[d], &is = shape.axes[d];
-    fits = fits && was.kernel == is.kernel &&
-           ((has_own_lanes(shape) && !shape.transposed) ||
-            (was.stride == is.stride && was.dilation == is.dilation));
   }
-  return fits;
 }
 
 }  // namespace briskgemm::detail

@@ -9,14 +9,25 @@
 
 namespace briskgemm {
 
+// What Backend::arrange() made of all columns, for kernels with this target, dot and reading.
+struct ArrangedWeights {
+  AccessKey access;
+  detail::Buffer data;  // Null if there was nothing to make.
+};
+
 struct PassWeights {
+  PassLayout layout;
   Int8Weights matrix;  // With own lanes, all groups side by side as one.
   // Transposed only: for each output channel, the int32 sum of the weights of all other passes,
   // which meet nothing but padding here. May be unaligned.
   const u8* missing_sums;
+
+  // The rest is not stored, but made when the weights are packed or opened.
+  //
   // For each tap and output channel, the sum of its weights, which lets a tap that would read
-  // padding be left out. Not stored, and empty where taps are too short for that to pay.
+  // padding be left out. It may be empty.
   std::vector<i32> tap_sums;
+  ArrangedWeights arranged;
 };
 
 struct detail::ConvWeights {

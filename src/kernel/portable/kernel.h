@@ -4,8 +4,8 @@
 
 namespace briskgemm {
 
-// A kernel in plain C++ that takes any key that is not for generated kernels only. The wider builds
-// serve hosts that refuse executable memory.
+// A kernel in plain C++ that takes any key. So it can also stand in for a generated kernel at any
+// point of a call, which is what the wider builds are for.
 struct PortableKernel {
   Kernel run;
 

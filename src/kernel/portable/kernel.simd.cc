@@ -1,7 +1,7 @@
 #include "kernel/portable/kernel.h"
 
-#include "fbgemm/FloatConversion.h"
-#include "simd/vector.h"
+#include "briskgemm/detail/half.h"
+#include "kernel/portable/epilogue.h"
 
 namespace briskgemm {
 namespace {
@@ -13,214 +13,271 @@ constexpr int kVectors = kPanelColumns / kLanes;
 // Eight vectors of sums fit the registers of every CPU.
 constexpr int kTileRows = kVectors == 4 ? 2 : 4;
 
-// One panel of a few rows.
-struct Tile {
-  const KernelArgs& args;
-  KernelKey key;
-  i64 row;
-  int column;  // Within the block.
-  int columns;
-
-  const ColumnPanel& constants() const { return args.columns[column / kPanelColumns]; }
-  const u8* a(int i) const { return args.a + args.a_rows[row + i]; }
-  const u8* b() const {
-    const int width = panel_columns(key);
-    return args.b + column / width * args.panel_bytes + column % width * weight_bytes(key.dot);
-  }
-  u8* c(int i) const { return args.c + args.c_rows[row + i] + column * output_bytes(key.output); }
-  const u8* partial(int i) const {
-    return args.partial + (row + i) * args.partial_row_bytes + column * sizeof(i32);
-  }
-};
-
-// Applies the float part of the epilogue to one row, and stores it.
-void finish(const Tile& tile, int i, float (&y)[kPanelColumns]) {
-  const KernelArgs& args = tile.args;
-  const KernelKey key = tile.key;
-  const bool to_float = key.output == Output::kFloat;
-  const int sign_bit = key.output == Output::kInt8 ? 0x80 : 0;
-  for (int j = 0; key.residual && j < tile.columns; ++j) {
-    const u8* residual = tile.c(i) + args.residual_offset;
-    if (to_float) {
-      y[j] += load<float>(residual + j * sizeof(float));
-    } else {
-      const i32 centred = (residual[j] ^ sign_bit) - sign_bit - args.residual_zero_point;
-      y[j] = __builtin_fmaf(static_cast<float>(centred), args.residual_scale, y[j]);
-    }
-  }
-  for (int j = 0; key.gelu && j < kPanelColumns; ++j) {
-    const float t = lesser(__builtin_fabsf(y[j]), kGeluReach);
-    float p = 0;
-    for (const float coefficient : kGeluPolynomial) p = __builtin_fmaf(p, t, coefficient);
-    for (int squaring = 0; squaring < 3; ++squaring) p *= p;
-    y[j] = __builtin_fmaf(-t, p, greater(0.0F, y[j]));
-    if (!to_float) y[j] *= args.after_gelu_scale;
-  }
-  if (to_float) {
-    for (int j = 0; key.bounds != Bounds::kNone && j < kPanelColumns; ++j) {
-      y[j] = lesser(args.max, greater(args.min, y[j]));
-    }
-    return copy_few(tile.c(i), y, tile.columns * sizeof(float));
-  }
-  constexpr float kRounder = 0x1.8p23F;  // Adding it leaves no bits for a fraction.
-  const i32 zero_point = static_cast<i16>(args.zero_point_words);
-  const i32 min = args.min_bytes & 0xff, max = args.max_bytes & 0xff;
-  u8 bytes[kPanelColumns];
-  for (int j = 0; j < kPanelColumns; ++j) {
-    const float capped = lesser(greater(y[j], -kConversionCap), kConversionCap);
-    const i32 level = static_cast<i32>(capped + kRounder - kRounder) + zero_point;
-    bytes[j] = lesser(greater(level, min), max) ^ sign_bit;
-  }
-  copy_few<kPanelColumns / 2>(tile.c(i), bytes, tile.columns);
-}
-
-void finish_integers(const Tile& tile, int i, const Dwords* products, const Dwords* lane_sums) {
-  const KernelKey key = tile.key;
-  u32 x[kPanelColumns] = {}, terms[kPanelColumns];
-  if (key.partial) copy_few(x, tile.partial(i), tile.columns * sizeof(i32));
-  std::memcpy(terms, products, sizeof terms);
-  for (int j = 0; j < kPanelColumns; ++j) x[j] += terms[j];
-  for (int j = 0; key.starts && j < kPanelColumns; ++j) x[j] += tile.constants().start[j];
-  if (key.row_terms) {
-    if (key.reading == Reading::kOwnLaneSummed) {
-      std::memcpy(terms, lane_sums, sizeof terms);
-    } else {
-      for (u32& term : terms) term = tile.args.row_terms[tile.row + i];
-    }
-    for (int j = 0; j < kPanelColumns; ++j) x[j] -= terms[j] * tile.constants().factor[j];
-  }
-  if (key.output == Output::kInt32) return copy_few(tile.c(i), x, tile.columns * sizeof(i32));
-
-  const ColumnPanel& constants = tile.constants();
-  float y[kPanelColumns];
-  const auto each = [&](auto update) {
-    for (int j = 0; j < kPanelColumns; ++j) y[j] = update(j);
-  };
-  each([&](int j) { return static_cast<float>(static_cast<i32>(x[j])); });
-  if (key.row_scales) each([&](int j) { return y[j] * tile.args.row_scales[tile.row + i]; });
-  if (key.bias == Bias::kAdded) each([&](int j) { return y[j] + constants.bias[j]; });
-  if (key.bias == Bias::kScaled) {
-    each([&](int j) { return __builtin_fmaf(constants.bias[j], constants.bias_scale[j], y[j]); });
-  }
-  if (key.output == Output::kFloat) {
-    each([&](int j) { return __builtin_fmaf(y[j], constants.scale[j], constants.bias[j]); });
-  } else {
-    each([&](int j) { return y[j] * constants.scale[j]; });
-  }
-  finish(tile, i, y);
-}
-
 Dwords dot(BytePairs a, BytePairs b) {
   return as<Dwords>(add_pair_products(a.even, b.even) + add_pair_products(a.odd, b.odd));
 }
 
+Line<u32> to_line(const Dwords (&vectors)[kVectors]) {
+  Line<u32> line;
+  for (int v = 0; v < kVectors; ++v) store(&line[v * kLanes], vectors[v]);
+  return line;
+}
+
+// The products with int8 weights.
 template <int kRows>
-void integer_tile(const Tile& tile) {
-  const KernelArgs& args = tile.args;
-  Dwords sums[kRows][kVectors] = {}, lane_sums[kRows][kVectors] = {};
-  const u8* b = tile.b();
-  const u8* rows[kRows] = {};
-  for (int i = 0; i < kRows && args.taps != args.taps_end; ++i) rows[i] = tile.a(i);
-  // read(row, vector) gives a step of A.
-  const auto step = [&](auto read) {
-    for (int v = 0; v < kVectors; ++v) {
-      const BytePairs weights = signed_pairs(b + v * kVectorBytes);
-      for (int i = 0; i < kRows; ++i) sums[i][v] += dot(read(i, v), weights);
+class IntegerTile {
+ public:
+  explicit IntegerTile(const Tile& tile) : tile_(tile), args_(tile.args), b_(tile.b()) {}
+
+  [[gnu::always_inline]] void run() {
+    const Reading reading = tile_.key.access.reading;
+    if (slides(reading)) {
+      slide();
+    } else {
+      for (const Tap* tap = args_.taps; tap != args_.taps_end; ++tap) {
+        if (has_own_lanes(reading)) {
+          own_lanes(*tap);
+        } else {
+          shared_run(*tap);
+        }
+      }
     }
-    b += panel_step_bytes(tile.key);
-  };
-  const auto word = [&](int i, i64 at) { return load<u32>(rows[i] + at); };
-  for (const Tap* tap = args.taps; tap != args.taps_end; ++tap) {
-    const i64 end = tap->offset + args.run_bytes;
-    b += i64{tap->skipped_steps} * panel_step_bytes(tile.key);
-    if (tile.key.reading != Reading::kShared) {
-      step([&](int i, int v) {
-        const i64 at = tap->offset + (tile.column + v * kLanes) * kStepDepth;
-        const BytePairs a = unsigned_pairs(load<Dwords>(rows[i] + at));
-        if (tile.key.row_terms) lane_sums[i][v] += dot(a, unsigned_pairs(splat(tap->mask)));
-        return a;
-      });
-    } else if (tile.key.dot == Dot::kWidened) {
-      for (i64 k = tap->offset; k < end; k += 2 * kStepDepth) {
+    for (int i = 0; i < kRows; ++i) {
+      finish_integers(tile_, i, to_line(sums_[i]), to_line(lane_sums_[i]));
+    }
+  }
+
+ private:
+  // read(row, vector) gives a step of A.
+  template <class Read>
+  [[gnu::always_inline]] void step(Read read) {
+    for (int v = 0; v < kVectors; ++v) {
+      const BytePairs weights = signed_pairs(b_ + v * kVectorBytes);
+      for (int i = 0; i < kRows; ++i) sums_[i][v] += dot(read(i, v), weights);
+    }
+    b_ += kPanelStepBytes;
+  }
+
+  [[gnu::always_inline]] void shared_run(const Tap& tap) {
+    b_ += i64{tap.skipped_steps} * kPanelStepBytes;
+    const u8* rows[kRows];
+    for (int i = 0; i < kRows; ++i) rows[i] = tile_.a(i) + tap.offset;
+    const auto word = [&](int i, i64 at) { return load<u32>(rows[i] + at); };
+    const i64 bytes = args_.run_bytes;
+
+    if (traits(tile_.key.access.dot).a_format == AFormat::kWords) {
+      for (i64 k = 0; k < bytes; k += a_step_bytes(Dot::kWidened)) {
         step([&](int i, int) {
           return BytePairs{as<Words>(splat(word(i, k))), as<Words>(splat(word(i, k + 4)))};
         });
       }
-    } else {
-      for (i64 k = tap->offset; k < end; k += kStepDepth) {
-        step([&](int i, int) { return unsigned_pairs(splat(word(i, k))); });
-      }
-      if (const i64 shift = args.tail_shift) {
-        step([&](int i, int) { return unsigned_pairs(splat(word(i, end - shift / 8) >> shift)); });
+      return;
+    }
+    for (i64 k = 0; k + kStepDepth <= bytes; k += kStepDepth) {
+      step([&](int i, int) { return unsigned_pairs(splat(word(i, k))); });
+    }
+    if (const int tail = static_cast<int>(bytes % kStepDepth); tail != 0) {
+      const int shift = 8 * (kStepDepth - tail);
+      step([&](int i, int) { return unsigned_pairs(splat(word(i, bytes - kStepDepth) >> shift)); });
+    }
+  }
+
+  [[gnu::always_inline]] void own_lanes(const Tap& tap) {
+    const bool summed = tile_.key.access.reading == Reading::kOwnLaneSummed;
+    step([&](int i, int v) {
+      const BytePairs a = unsigned_pairs(load<Dwords>(tile_.a(i) + tap.offset + v * kVectorBytes));
+      if (summed) lane_sums_[i][v] += dot(a, unsigned_pairs(splat(tap.mask)));
+      return a;
+    });
+  }
+
+  // The channels that row i reads in one column of the filter.
+  Line<u8> pixel(int i, const Tap& line, int filter_column) const {
+    const SlidingArgs& sliding = args_.sliding;
+    const i64 along = args_.a_rows[tile_.row + i] + filter_column * sliding.column_bytes;
+    Line<u8> bytes;
+    if (along < 0 || along >= sliding.line_bytes) {
+      set_each(bytes, [&](int) { return static_cast<u8>(sliding.padding_bytes); });
+      return bytes;
+    }
+    // A line of padding lies outside the image, so this adds addresses and not pointers.
+    const auto address = reinterpret_cast<std::uintptr_t>(args_.a) + tile_.a_offset + line.offset;
+    bytes = tile_.read<u8>(reinterpret_cast<const u8*>(address + along));
+    const u8 flip = tile_.key.access.signed_image ? 0x80 : 0;
+    set_each(bytes, [&](int j) { return static_cast<u8>(bytes[j] ^ flip); });
+    return bytes;
+  }
+
+  [[gnu::always_inline]] void slide() {
+    const AccessKey access = tile_.key.access;
+    const bool depthwise = access.reading == Reading::kSlidingRows;
+    const int group_steps = depthwise ? 1 : access.group_steps;
+    const i64 lines = args_.taps_end - args_.taps + access.last_lines;
+    for (i64 line = 0; line < lines; line += depthwise ? kStepDepth : 1) {
+      for (int column = 0; column < access.filter_columns; ++column) {
+        for (int group_step = 0; group_step < group_steps; ++group_step) {
+          Line<u32> steps[kRows];
+          for (int i = 0; i < kRows; ++i) {
+            steps[i] = depthwise ? step_of_lines(i, args_.taps + line, lines - line, column)
+                                 : step_of_group(i, args_.taps[line], column, group_step);
+          }
+          step([&](int i, int v) { return unsigned_pairs(load<Dwords>(&steps[i][v * kLanes])); });
+        }
       }
     }
   }
-  for (int i = 0; i < kRows; ++i) {
-    Dwords products[kVectors];
-    for (int v = 0; v < kVectors; ++v) products[v] = sums[i][v];
-    finish_integers(tile, i, products, lane_sums[i]);
-  }
-}
 
-void load_weights(Dot dot, const u8* b, float (&weights)[kPanelColumns]) {
-  if (dot == Dot::kFloat32) return void(std::memcpy(weights, b, sizeof weights));
-  u16 bits[kPanelColumns];
-  std::memcpy(bits, b, sizeof bits);
-  if (dot == Dot::kFloat16) {
-    for (int j = 0; j < kPanelColumns; ++j) weights[j] = fbgemm::cpu_half2float(bits[j]);
-  } else {
-    for (int j = 0; j < kPanelColumns; ++j) weights[j] = fbgemm::cpu_bf162float(bits[j]);
+  [[gnu::noinline]] Line<u32> step_of_lines(int i, const Tap* lines, i64 count, int column) const {
+    Line<u32> steps{};
+    for (int line = 0; line < lesser<i64>(count, kStepDepth); ++line) {
+      const Line<u8> bytes = pixel(i, lines[line], column);
+      set_each(steps, [&](int j) { return steps[j] | u32{bytes[j]} << 8 * line; });
+    }
+    return steps;
   }
+
+  [[gnu::noinline]] Line<u32> step_of_group(int i, const Tap& line, int column, int index) const {
+    const Line<u8> bytes = pixel(i, line, column);
+    const int channels = tile_.key.access.group_steps * kStepDepth;
+    Line<u32> steps;
+    set_each(steps, [&](int j) { return load<u32>(&bytes[(j & -channels) + index * kStepDepth]); });
+    return steps;
+  }
+
+  const Tile& tile_;
+  const KernelArgs& args_;
+  const u8* b_;
+  Dwords sums_[kRows][kVectors] = {};
+  Dwords lane_sums_[kRows][kVectors] = {};
+};
+
+Line<float> load_floats(Dot format, const u8* from) {
+  if (format == Dot::kFloat32) return load<Line<float>>(from);
+  const auto bits = load<Line<u16>>(from);
+  Line<float> floats;
+  if (format == Dot::kFloat16) {
+    set_each(floats, [&](int j) { return detail::from_half(bits[j]); });
+  } else {
+    set_each(floats, [&](int j) { return detail::from_bfloat16(bits[j]); });
+  }
+  return floats;
 }
 
 template <int kRows>
 void float_tile(const Tile& tile) {
   const KernelArgs& args = tile.args;
-  float sums[kRows][kPanelColumns] = {};
+  Line<float> sums[kRows] = {};
   for (int i = 0; i < kRows; ++i) {
-    if (tile.key.starts) std::memcpy(sums[i], tile.constants().start, sizeof sums[i]);
-    if (!tile.key.partial) continue;
-    copy_few(sums[i], tile.partial(i), tile.columns * sizeof(float));
-    for (float& sum : sums[i]) sum *= args.beta;
+    if (tile.key.tile.partial) {
+      sums[i] = tile.partial<float>(i);
+      LineMath::multiply(&sums[i], &sums[i], args.partial_scale);
+    } else if (tile.key.tile.starts) {
+      sums[i] = tile.constants(static_cast<const float*>(args.epilogue->starts));
+    }
   }
-  const u8* b = tile.b();
+  const u8* const b = tile.b();
+  const i64 step_bytes = tile.b_step_bytes();
+  i64 step = 0;
   for (const Tap* tap = args.taps; tap != args.taps_end; ++tap) {
-    for (i64 k = tap->offset; k < tap->offset + args.run_bytes; k += sizeof(float)) {
-      float weights[kPanelColumns];
-      load_weights(tile.key.dot, b, weights);
-      b += panel_step_bytes(tile.key);
+    for (i64 k = tap->offset; k < tap->offset + args.run_bytes; k += sizeof(float), ++step) {
+      Line<float> weights = load_floats(tile.key.access.dot, b + step * step_bytes);
       for (int i = 0; i < kRows; ++i) {
-        const auto a = load<float>(tile.a(i) + k);
-        for (int j = 0; j < kPanelColumns; ++j)
-          sums[i][j] = __builtin_fmaf(a, weights[j], sums[i][j]);
+        LineMath::add_product(&sums[i], &weights, load<float>(tile.a(i) + k));
       }
     }
   }
-  for (int i = 0; i < kRows; ++i) finish(tile, i, sums[i]);
+  for (int i = 0; i < kRows; ++i) finish_floats(tile, i, sums[i]);
 }
 
+// The exact sums of one chunk's codes times the signed bytes at rows[i].
 template <int kRows>
-void tiles(Tile& tile) {
-  for (; tile.row + kRows <= tile.args.rows; tile.row += kRows) {
-    is_float(tile.key.dot) ? float_tile<kRows>(tile) : integer_tile<kRows>(tile);
+[[gnu::always_inline]] inline void multiply_chunk(const u8* const (&rows)[kRows], const u8* codes,
+                                                  int bits, Dwords (&sums)[kRows][kVectors]) {
+  for (int step = 0; step < kChunkSteps; ++step) {
+    BytePairs a[kRows];
+    for (int i = 0; i < kRows; ++i) {
+      const Dwords four = splat(load<u32>(rows[i] + step * kStepDepth));
+      a[i] = signed_pairs(reinterpret_cast<const u8*>(&four));
+    }
+    for (int v = 0; v < kVectors; ++v) {
+      auto bytes = load<Dwords>(codes + step * bits / 8 * kCodeRowBytes + v * kVectorBytes);
+      if (bits == 4) bytes = bytes >> step % 2 * 4 & 0x0f0f0f0f;
+      for (int i = 0; i < kRows; ++i) sums[i][v] += dot(a[i], unsigned_pairs(bytes));
+    }
   }
 }
 
-void run_kernel(KernelArgs* args, KernelKey key) {
-  // The order of the panels is only a matter of speed.
-  if (has_streams(key.fetch)) args->blocks *= tile_panels(key);
-  const int columns = static_cast<int>(args->block_columns);
-  for (; args->blocks > 0; --args->blocks) {
-    for (int column = 0; column < columns; column += kPanelColumns) {
-      Tile tile{*args, key, 0, column, lesser(kPanelColumns, columns - column)};
-      tiles<kTileRows>(tile);
-      tiles<1>(tile);
+template <int kRows>
+void block_tile(const Tile& tile) {
+  const KernelArgs& args = tile.args;
+  const BlockFormat format = block_format(tile.key.access);
+  const int column = tile.column_in_panel();
+  const u8* b = tile.panel();
+  Line<float> totals[kRows] = {};
+  Line<float> scales{};
+  Line<i32> start_factors{};
+  for (i64 chunk = 0; chunk * kChunkDepth < args.run_bytes; ++chunk) {
+    if (chunk % args.block_chunks == 0) {
+      scales = load_floats(format.float_scales ? Dot::kFloat32 : Dot::kFloat16,
+                           b + column * format.scale_bytes());
+      set_each(start_factors, [&](int j) {
+        if (!format.zero_points) return 1;
+        return load<i16>(b + format.zero_points_offset() + (column + j) * 2) + format.code_offset();
+      });
+      b += format.header_bytes();
     }
-    if (args->taps != args->taps_end) args->a += args->a_block_bytes;
-    args->b += ceil_div(columns, panel_columns(key)) * args->panel_bytes;
-    args->c += columns * output_bytes(key.output);
-    if (key.partial) args->partial += columns * sizeof(i32);
-    if (reads_columns(key)) args->columns += ceil_div(columns, kPanelColumns);
+    const u8* rows[kRows];
+    for (int i = 0; i < kRows; ++i) rows[i] = tile.a(i) + chunk * kChunkDepth;
+    Dwords sums[kRows][kVectors] = {};
+    multiply_chunk(rows, b + column * kStepDepth, format.bits(), sums);
+    b += format.chunk_bytes();
+
+    for (int i = 0; i < kRows; ++i) {
+      const auto own =
+          load<ChunkScale>(tile.a(i) + args.chunk_scales_offset + chunk * sizeof(ChunkScale));
+      const Line<u32> x = to_line(sums[i]);
+      Line<float> terms;
+      set_each(terms, [&](int j) {
+        return static_cast<float>(static_cast<i32>(x[j]) + own.start * start_factors[j]) *
+               own.scale;
+      });
+      LineMath::add_product(&totals[i], &terms, &scales);
+    }
+  }
+  for (int i = 0; i < kRows; ++i) finish_floats(tile, i, totals[i]);
+}
+
+// Runs as many tiles of kRows as there are from tile.row on, and moves it past them.
+template <int kRows>
+void run_tiles(Tile& tile, i64 rows) {
+  const Dot dot = tile.key.access.dot;
+  for (; tile.row + kRows <= rows; tile.row += kRows) {
+    if (has_blocks(dot)) {
+      block_tile<kRows>(tile);
+    } else if (traits(dot).float_sums) {
+      float_tile<kRows>(tile);
+    } else {
+      IntegerTile<kRows>(tile).run();
+    }
+  }
+}
+
+void run_kernel(KernelArgs& args, const Launch& launch) {
+  const i64 width = launch.block_columns;
+  for (i64 block = 0; block < launch.blocks; ++block) {
+    for (i64 done = 0; done < width; done += kPanelColumns) {
+      const i64 column = launch.first_column + block * width + done;
+      Tile tile{.args = args,
+                .key = launch.key,
+                .row = 0,
+                .column = column,
+                .panel_column = launch.first_column + block * round_up(width, kPanelColumns) + done,
+                .columns = static_cast<int>(lesser<i64>(kPanelColumns, width - done)),
+                .a_offset = block * launch.a_block_bytes +
+                            column * a_column_bytes(launch.key.access.reading)};
+      run_tiles<kTileRows>(tile, launch.rows);
+      run_tiles<1>(tile, launch.rows);
+    }
   }
 }
 

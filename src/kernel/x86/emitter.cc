@@ -12,7 +12,12 @@ void Emitter::Thrower::handleError(asmjit::Error error, const char* message,
   fail<std::logic_error>("BriskGEMM could not generate a kernel: ", message);
 }
 
-Emitter::Emitter(asmjit::CodeHolder& code, Target target) : machine(machine_of(target)) {
+Emitter::Emitter(asmjit::CodeHolder& code, KernelKey kernel_key)
+    : key(kernel_key),
+      isa(isa_of(key.access.target)),
+      vector_pool_(~u32{0} >> (32 - isa.registers)),
+      // The frame pointer stays the caller's, for the sake of profilers.
+      general_pool_(0xffff & ~(1U << reg::rsp.id() | 1U << reg::rbp.id() | 1U << kArgs.id())) {
   if (code.attach(this) != asmjit::kErrorOk) throw std::bad_alloc();
   setErrorHandler(&thrower_);
   addDiagnosticOptions(asmjit::DiagnosticOptions::kValidateAssembler);
@@ -24,14 +29,12 @@ asmjit::Error Emitter::_emit(asmjit::InstId id, const asmjit::Operand_& first,
   for (const asmjit::Operand_* operand : {&first, &second, &third}) {
     // Only vector registers have such numbers.
     if (operand->isReg() && operand->id() >= 16 &&
-        !(machine.evex && reg::InstDB::infoById(id).isEvex())) {
+        !(isa.evex && reg::InstDB::infoById(id).isEvex())) {
       return reportError(asmjit::kErrorInvalidPhysId, "a VEX instruction on a register above 15");
     }
   }
   return Assembler::_emit(id, first, second, third, others);
 }
-
-Vec Emitter::vec(int id) const { return part(reg::zmm(id), vector_bytes()); }
 
 Vec Emitter::part(const Vec& value, int bytes) {
   if (bytes <= 16) return value.xmm();
@@ -73,30 +76,36 @@ void Emitter::extract(const Vec& to, const Vec& from, int offset, int bytes) {
     vextracti32x8(to.ymm(), from.zmm(), offset / 32);
   } else if (bytes == 8) {
     vpermq(to.ymm(), from.ymm(), offset / 8);
-  } else if (machine.evex) {
+  } else if (isa.evex) {
     emit(reg::Inst::kIdVextracti32x4, to.xmm(), from, offset / 16);
   } else {
     vextracti128(to.xmm(), from.ymm(), 1);
   }
 }
 
-void Emitter::load_bytes(const Vec& value, Mem from, int bytes, const Vec& spare) {
+void Emitter::load_bytes(const Vec& value, const Mem& from, int bytes) {
   if (bytes >= 16 && std::has_single_bit(static_cast<u32>(bytes))) {
     vmovups(part(value, bytes), from);
   } else if (bytes > 16) {
-    load_bytes(spare, from.cloneAdjusted(16), bytes - 16, spare);
-    vmovups(value.xmm(), from);
-    vinserti128(value.ymm(), value.ymm(), spare.xmm(), 1);
+    load_bytes(value, from.cloneAdjusted(16), bytes - 16);
+    vinserti128(value.ymm(), value.ymm(), value.xmm(), 1);
+    vinserti128(value.ymm(), value.ymm(), from, 0);
   } else {
     const auto low = value.xmm();
-    bytes & 8 ? void(vmovq(low, from)) : zero(low);
-    if (bytes & 4) vpinsrd(low, low, from.cloneAdjusted(bytes & 8), (bytes & 8) / 4);
+    if (bytes & 8) {
+      vmovq(low, from);
+    } else if (bytes & 4) {
+      vmovd(low, from);
+    } else {
+      zero(low);
+    }
+    if ((bytes & 12) == 12) vpinsrd(low, low, from.cloneAdjusted(8), 2);
     if (bytes & 2) vpinsrw(low, low, from.cloneAdjusted(bytes & 12), (bytes & 12) / 2);
     if (bytes & 1) vpinsrb(low, low, from.cloneAdjusted(bytes & 14), bytes & 14);
   }
 }
 
-void Emitter::store_bytes(Mem to, const Vec& value, int bytes) {
+void Emitter::store_bytes(const Mem& to, const Vec& value, int bytes) {
   if (bytes >= 16 && std::has_single_bit(static_cast<u32>(bytes))) {
     vmovups(to, part(value, bytes));
   } else if (bytes > 16) {
@@ -111,6 +120,18 @@ void Emitter::store_bytes(Mem to, const Vec& value, int bytes) {
     if (bytes & 2) vpextrw(to.cloneAdjusted(bytes & 12), low, (bytes & 12) / 2);
     if (bytes & 1) vpextrb(to.cloneAdjusted(bytes & 14), low, bytes & 14);
   }
+}
+
+std::vector<Vec> Registers::vectors(int count) {
+  std::vector<Vec> claimed(count);
+  for (Vec& one : claimed) one = vector();
+  return claimed;
+}
+
+std::vector<Gp> Registers::generals(int count) {
+  std::vector<Gp> claimed(count);
+  for (Gp& one : claimed) one = general();
+  return claimed;
 }
 
 }  // namespace briskgemm::x86

@@ -1,17 +1,19 @@
-// Emits what happens to a tile before and after it multiplies.
+// Emits what happens to a tile before and after it multiplies. Each of these needs up to four
+// vector registers besides the sums.
 #pragma once
 
-#include "kernel/x86/tile.h"
+#include "kernel/x86/tile_part.h"
 
 namespace briskgemm::x86 {
 
-// Once per kernel: the masks of a ragged last vector.
-void emit_masks(Emitter& e, KernelKey key);
+// Gives the sums their first values.
+void emit_first_values(Emitter& e, const TilePart& part);
 
-// Gives the accumulators their first values.
-void emit_start(const Tile& tile);
+// The same for integer sums that already hold their products.
+void emit_add_first_values(Emitter& e, const TilePart& part);
 
-// Turns the sums into results and stores them. Uses four spare vectors.
-void emit_epilogue(const Tile& tile);
+// Turns the sums into results and stores them. `lane_sums` are the row terms of
+// Reading::kOwnLaneSummed.
+void emit_epilogue(Emitter& e, const TilePart& part, const Sums* lane_sums = nullptr);
 
 }  // namespace briskgemm::x86

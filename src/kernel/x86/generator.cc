@@ -1,185 +1,220 @@
-// The one loop nest: column blocks, row tiles, taps, steps.
+// The one loop nest: blocks of columns, and within each the tiles of rows.
 #include "kernel/x86/generator.h"
 
 #include <new>
 
-#include "kernel/x86/dot_step.h"
-#include "kernel/x86/epilogue.h"
+#include "kernel/x86/arrange.h"
+#include "kernel/x86/blocks.h"
+#include "kernel/x86/runs.h"
 #include "kernel/x86/sliding.h"
+#include "kernel/x86/tile.h"
 
-namespace briskgemm {
-namespace x86 {
+namespace briskgemm::x86 {
 namespace {
+
+// The System V calling convention: where the Launch arrives, and what a function must preserve.
+constexpr Gp kLaunch = reg::rsi;
+constexpr Gp kCallersRegisters[] = {reg::rbx, reg::r12, reg::r13, reg::r14, reg::r15};
 
 class Generator {
  public:
   Generator(asmjit::CodeHolder& code, KernelKey key)
-      : e_(code, key.target), key_(key), panels_(tile_panels(key)) {}
+      : e_(code, key), access_(key.access), tile_(key.tile) {}
 
-  void kernel() {
-    std::vector<Gp> saved = {kWeights, kTap};
-    const bool few_rows = key_.rows <= 4 && panels_ <= 5 && key_.reading == Reading::kShared &&
-                          key_.fetch != Fetch::kAhead;
-    if (!few_rows) saved.insert(saved.end(), kRows.begin() + 4, kRows.end());
-    const int stack_bytes = DotStep::stack_bytes(key_);
-
+  // A kernel moves neither rsp nor rbp. So its return address is always on top of the stack, where
+  // a debugger looks for it in code that it doesn't know, and the chain of frame pointers is whole.
+  void emit() {
     e_.endbr64();
-    for (const Gp& gp : saved) e_.push(gp);
-    if (stack_bytes != 0) {
-      e_.mov(reg::rax, reg::rsp);
-      e_.sub(reg::rsp, stack_bytes + 8);
-      e_.and_(reg::rsp, -64);
-      e_.mov(ptr(reg::rsp, stack_bytes), reg::rax);
-    }
-    emit_masks(e_, key_);
-    e_.mov(kPanelBytes, BRISKGEMM_ARG(panel_bytes));
-    if (has_streams(key_.fetch)) e_.imul(kPanelBytes, BRISKGEMM_ARG(stream_panels));
-    e_.lea(kPanelBytes3, ptr(kPanelBytes, kPanelBytes, 1));
-    if (panels_ > 5) {
-      e_.lea(kPanelBytes5, ptr(kPanelBytes, kPanelBytes, 2));
-      e_.lea(kPanelBytes7, ptr(kPanelBytes3, kPanelBytes, 2));
-    }
+    for (int i = 0; i < std::ssize(kCallersRegisters); ++i) e_.mov(saved(i), kCallersRegisters[i]);
+    read_launch();
+    if (needs_masks(e_)) set_masks();
+    if (!has_blocks(access_.dot) && !slides(access_.reading)) emit_run_lengths(e_);
+    set_panel_stride();
 
-    blocks();
+    const Label next_block = e_.here();
+    begin_block();
+    tiles(tile_.rows, at(&Workspace::tall_rows));
+    if (tile_.short_tiles) tiles(tile_.rows - 1, at(&Workspace::rows));
+    end_block();
+    e_.sub(at(&Workspace::blocks_left), 1);
+    e_.jnz(next_block);
 
-    if (stack_bytes != 0) e_.mov(reg::rsp, ptr(reg::rsp, stack_bytes));
-    for (auto gp = saved.rbegin(); gp != saved.rend(); ++gp) e_.pop(*gp);
+    for (int i = 0; i < std::ssize(kCallersRegisters); ++i) e_.mov(kCallersRegisters[i], saved(i));
     e_.vzeroupper();
     e_.ret();
     e_.finish();
   }
 
  private:
-  void blocks() {
-    const Label block = e_.here();
-    e_.mov(BRISKGEMM_ARG(row), 0);
-    if (key_.fetch == Fetch::kAhead) e_.imul(ahead_register(key_), kPanelBytes, panels_);
-    tiles(key_.rows, BRISKGEMM_ARG(tall_rows));
-    if (key_.short_tiles) tiles(key_.rows - 1, BRISKGEMM_ARG(rows));
+  static Mem saved(int index) {
+    return at(&Workspace::callers_registers).cloneResized(8).cloneAdjusted(index * 8);
+  }
 
-    const auto advance = [&](const Mem& pointer, const Mem& amount, int factor) {
-      e_.imul(reg::rax, amount, factor);
-      e_.add(pointer, reg::rax);
+  bool is_along_depth() const { return access_.reading == Reading::kAlongDepth; }
+
+  void read_launch() {
+    Registers registers(e_);
+    const Gp launch = registers.general(kLaunch);
+    const Gp value = registers.general();
+    const auto copy = [&](i64 Launch::*from, i64 Workspace::*to) {
+      e_.mov(value, field_at(launch, from));
+      e_.mov(at(to), value);
     };
-    advance(BRISKGEMM_ARG(a), BRISKGEMM_ARG(a_block_bytes), 1);
-    const int panels = has_streams(key_.fetch) ? 1 : panels_;
-    advance(BRISKGEMM_ARG(b), BRISKGEMM_ARG(panel_bytes), panels);
-    advance(BRISKGEMM_ARG(c), BRISKGEMM_ARG(block_columns), output_bytes(key_.output));
-    if (key_.partial) advance(BRISKGEMM_ARG(partial), BRISKGEMM_ARG(block_columns), 4);
-    if (reads_columns(key_)) {
-      e_.add(BRISKGEMM_ARG(columns),
-             panels * panel_columns(key_) / kPanelColumns * sizeof(ColumnPanel));
+    copy(&Launch::rows, &Workspace::rows);
+    copy(&Launch::tall_rows, &Workspace::tall_rows);
+    copy(&Launch::block_columns, &Workspace::block_columns);
+    copy(&Launch::a_block_bytes, &Workspace::a_block_bytes);
+    copy(&Launch::blocks, &Workspace::blocks);
+    e_.mov(at(&Workspace::blocks_left), value);
+    copy(&Launch::first_column, &Workspace::column);
+    e_.mov(at(&Workspace::panel_column), value);
+    e_.imul(value, value, a_column_bytes(access_.reading));
+    e_.add(value, at(&KernelArgs::a));
+    e_.mov(at(&Workspace::a), value);
+  }
+
+  void set_masks() {
+    Registers registers(e_);
+    const Gp count = registers.general(reg::rcx);  // A shift takes its count from there.
+    const Gp bits = registers.general();
+    const auto mask_from_vector = [&](const KReg& mask, int vector) {
+      // Shifting all ones down also works for 64 columns.
+      e_.mov(count, 64 + vector * e_.isa.lanes);
+      e_.sub(count, at(&Workspace::block_columns));
+      e_.mov(bits, -1);
+      e_.shr(bits, count.r8());
+      e_.kmovq(mask, bits);
+    };
+    const int last = tile_vectors(e_) - 1;
+    mask_from_vector(kLastVectorMask, last);
+    mask_from_vector(kLastPieceMask, last / kPackedVectors * kPackedVectors);
+  }
+
+  void load_panel_bytes(const Gp& to) {
+    if (is_along_depth()) {
+      e_.mov(to, at(&KernelArgs::run_bytes));
+      e_.add(to, kLineBytes - 1);
+      e_.and_(to, -kLineBytes);
+      return;
     }
-    e_.dec(BRISKGEMM_ARG(blocks));
-    e_.jnz(block);
+    e_.mov(to, at(&KernelArgs::panel_bytes));
+    if (widens_b(access_)) e_.add(to, to);
+  }
+
+  void set_panel_stride() {
+    if (access_.panels == Panels::kPlain) return;
+    Registers registers(e_);
+    const Gp stride = registers.general();
+    load_panel_bytes(stride);
+    if (has_streams(access_.fetch)) e_.imul(stride, at(&Workspace::blocks));
+    e_.mov(at(&Workspace::panel_stride), stride);
+  }
+
+  void point_to_weights(const Gp& b) {
+    if (is_along_depth()) {
+      e_.mov(b, at(&KernelArgs::arranged_b));
+      e_.add(b, kLineBytes);
+      return;
+    }
+    const int column_bytes = weight_step_bytes(access_.dot);
+    if (access_.panels == Panels::kPlain) {
+      e_.imul(b, at(&Workspace::panel_column), column_bytes);
+      e_.add(b, at(&KernelArgs::b));
+      return;
+    }
+    Registers registers(e_);
+    const Gp term = registers.general();
+    e_.mov(b, at(&Workspace::panel_column));
+    e_.shr(b, std::countr_zero<u32>(panel_columns(access_)));
+    load_panel_bytes(term);
+    e_.imul(b, term);
+    const bool arranged = widens_b(access_) || transposes_b(access_, tile_vectors(e_));
+    e_.add(b, arranged ? at(&KernelArgs::arranged_b) : at(&KernelArgs::b));
+    // A narrow tile of float weights may start in the middle of a wide panel.
+    if (access_.panels == Panels::kWide && !has_blocks(access_.dot)) {
+      e_.mov(term, at(&Workspace::panel_column));
+      e_.and_(term, kPanelColumns);
+      e_.lea(b, ptr(b, term, std::countr_zero<u32>(column_bytes)));
+    }
+  }
+
+  void begin_block() {
+    Registers registers(e_);
+    const Gp b = registers.general();
+    point_to_weights(b);
+    e_.mov(at(&Workspace::b), b);
+    e_.mov(at(&Workspace::row), 0);
+    if (access_.fetch == Fetch::kAhead) {
+      const Gp block_bytes = registers.general();
+      e_.imul(block_bytes, at(&Workspace::panel_stride), tile_panels(e_));
+      e_.add(b, block_bytes);
+      e_.mov(at(&Workspace::ahead), b);
+    }
+  }
+
+  void end_block() {
+    if (has_streams(access_.fetch)) {
+      e_.add(at(&Workspace::column), panel_columns(access_));
+      e_.add(at(&Workspace::panel_column), panel_columns(access_));
+      return;
+    }
+    Registers registers(e_);
+    const Gp amount = registers.general();
+    e_.add(at(&Workspace::panel_column), round_up(tile_.columns, kPanelColumns));
+    e_.mov(amount, at(&Workspace::block_columns));
+    e_.add(at(&Workspace::column), amount);
+    e_.imul(amount, amount, a_column_bytes(access_.reading));
+    e_.add(amount, at(&Workspace::a_block_bytes));
+    e_.add(at(&Workspace::a), amount);
   }
 
   void tiles(int rows, const Mem& end_row) {
-    const Tile tile{e_, key_, rows, key_.vectors};
     const Label next_tile = e_.here();
-    const bool along_depth = key_.reading == Reading::kAlongDepth;
-    DotStep dot(tile);
-    if (slides(key_.reading)) {
-      emit_sliding_taps(tile, dot);
+    if (has_blocks(access_.dot)) {
+      emit_block_tile(e_, rows);
+    } else if (slides(access_.reading)) {
+      emit_sliding_tile(e_, rows);
     } else {
-      if (!along_depth) emit_start(tile);
-      taps(tile, dot);
+      emit_run_tile(e_, rows);
+      if (access_.fetch == Fetch::kAhead) move_to_next_panels_ahead();
     }
-    emit_epilogue({e_, key_, rows, along_depth ? 1 : key_.vectors});
-    if (key_.fetch == Fetch::kAhead) prefetch_next_panel();
-    e_.mov(reg::rax, BRISKGEMM_ARG(row));
-    e_.add(reg::rax, rows);
-    e_.mov(BRISKGEMM_ARG(row), reg::rax);
-    e_.cmp(reg::rax, end_row);
+    Registers registers(e_);
+    const Gp row = registers.general();
+    e_.mov(row, at(&Workspace::row));
+    e_.add(row, rows);
+    e_.mov(at(&Workspace::row), row);
+    e_.cmp(row, end_row);
     e_.jl(next_tile);
   }
 
-  // Stays on the next block's last panel once there.
-  void prefetch_next_panel() {
-    const Gp ahead = ahead_register(key_);
-    e_.imul(reg::rax, kPanelBytes, 2 * panels_ - 1);
-    e_.add(ahead, kPanelBytes);
-    e_.cmp(ahead, reg::rax);
-    e_.cmovg(ahead, reg::rax);
-  }
-
-  void taps(const Tile& tile, DotStep& dot) {
-    const Label done = e_.newLabel();
-    dot.begin();
-    e_.mov(kTap, BRISKGEMM_ARG(taps));
-    e_.cmp(kTap, BRISKGEMM_ARG(taps_end));
-    e_.je(done);
-
-    e_.mov(reg::rax, BRISKGEMM_ARG(row));
-    e_.mov(reg::rcx, BRISKGEMM_ARG(a_rows));
-    e_.mov(reg::rbx, BRISKGEMM_ARG(a));
-    for (int row = 0; row < tile.rows; ++row) {
-      e_.mov(kRows[row], ptr(reg::rcx, reg::rax, 3, row * 8));
-      e_.add(kRows[row], reg::rbx);
-    }
-    e_.mov(kWeights, BRISKGEMM_ARG(b));
-
-    const Label next_tap = e_.here();
-    if (key_.reading == Reading::kShared) {
-      e_.imul(kDepth.r32(), ptr(kTap, offsetof(Tap, skipped_steps), 4), panel_step_bytes(key_));
-      e_.add(kWeights, kDepth);
-    }
-    e_.mov(kDepth, ptr(kTap, offsetof(Tap, offset)));
-    has_runs(key_.reading) ? run(dot) : dot.steps(1);
-    e_.add(kTap, sizeof(Tap));
-    e_.cmp(kTap, BRISKGEMM_ARG(taps_end));
-    e_.jne(next_tap);
-    e_.bind(done);
-    dot.end();
-  }
-
-  void run(DotStep& dot) {
-    e_.mov(kDepthEnd, BRISKGEMM_ARG(run_bytes));
-    e_.add(kDepthEnd, kDepth);
-    if (dot.unroll() > 1) {
-      const int slack = (dot.unroll() - 1) * dot.a_step_bytes();
-      e_.sub(kDepthEnd, slack);
-      steps_until_end(dot, dot.unroll());
-      e_.add(kDepthEnd, slack);
-    }
-    steps_until_end(dot, 1);
-
-    if (is_float(key_.dot) || key_.dot == Dot::kWidened) return;
-    const Label whole = e_.newLabel();
-    e_.mov(kDepthEnd, BRISKGEMM_ARG(tail_shift));
-    e_.shr(kDepthEnd, 3);
-    e_.jz(whole);
-    e_.add(kDepth, dot.a_step_bytes());
-    e_.sub(kDepth, kDepthEnd);
-    dot.tail_step();
-    e_.bind(whole);
-  }
-
-  void steps_until_end(DotStep& dot, int count) {
-    const Label done = e_.newLabel();
-    e_.cmp(kDepth, kDepthEnd);
-    e_.jge(done);
-    const Label again = e_.here();
-    dot.steps(count);
-    e_.cmp(kDepth, kDepthEnd);
-    e_.jl(again);
-    e_.bind(done);
+  // It stays on the next block's last panels once there.
+  void move_to_next_panels_ahead() {
+    Registers registers(e_);
+    const Gp ahead = registers.general();
+    const Gp last = registers.general();
+    const int share = 1 << access_.ahead_shift;
+    e_.imul(ahead, at(&Workspace::panel_stride), share);
+    e_.add(ahead, at(&Workspace::ahead));
+    e_.imul(last, at(&Workspace::panel_stride), 2 * tile_panels(e_) - share);
+    e_.add(last, at(&Workspace::b));
+    e_.cmp(ahead, last);
+    e_.cmova(ahead, last);
+    e_.mov(at(&Workspace::ahead), ahead);
   }
 
   Emitter e_;
-  KernelKey key_;
-  int panels_;
+  const AccessKey access_;
+  const TileKey tile_;
 };
 
 }  // namespace
-}  // namespace x86
 
-std::vector<u8> generate_kernel(KernelKey key) {
+std::vector<u8> generate(KernelKey key) {
   asmjit::CodeHolder code;
   if (code.init(asmjit::Environment::host()) != asmjit::kErrorOk) throw std::bad_alloc();
-  x86::Generator(code, key).kernel();
+  Generator(code, key).emit();
   const asmjit::CodeBuffer& text = code.textSection()->buffer();
   return {text.data(), text.data() + text.size()};
 }
 
-}  // namespace briskgemm
+}  // namespace briskgemm::x86

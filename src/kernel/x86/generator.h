@@ -2,11 +2,11 @@
 
 #include <vector>
 
-#include "kernel/contract.h"
+#include "kernel/key.h"
 
-namespace briskgemm {
+namespace briskgemm::x86 {
 
 // The position-independent machine code of the kernel for `key`.
-std::vector<u8> generate_kernel(KernelKey key);
+std::vector<u8> generate(KernelKey key);
 
-}  // namespace briskgemm
+}  // namespace briskgemm::x86

@@ -2,221 +2,293 @@
 
 #include <algorithm>
 
+#include "kernel/x86/arrange.h"
 #include "kernel/x86/epilogue.h"
+#include "kernel/x86/multiplier.h"
+#include "kernel/x86/panel_reader.h"
 
 namespace briskgemm::x86 {
 namespace {
 
-constexpr Gp kLineBytes = kDepthEnd, kColumnBytes = kRows[kStepDepth];
-
-// Groups read one line at a time, which leaves these free.
-constexpr Gp kFirstColumn = kRows[1], kRowBytes = kRows[2];
-
-class Sliding {
+// Adds the products of all lines to a tile's sums. It holds its registers only while it lives.
+//
+// A pixel's channels are one byte each, and must become a 32-bit step in each column's lane:
+//
+//   depthwise     Four lines are interleaved, so that a step is one channel in four lines.
+//   groups        A permutation for each vector copies a group's four bytes to all its lanes.
+//   transposed    With transposed weights, one such permutation serves all four vectors.
+class LineLoop {
  public:
-  Sliding(const Tile& tile, DotStep& dot)
-      : tile_(tile),
-        e_(tile.e),
-        key_(tile.key),
-        dot_(dot),
-        depthwise_(key_.reading == Reading::kSlidingRows),
-        planes_(depthwise_ ? 1 : key_.line_shape) {}
+  LineLoop(Emitter& e, const Sums& sums)
+      : e_(e),
+        access_(e.key.access),
+        sums_(sums),
+        depthwise_(access_.reading == Reading::kSlidingRows),
+        transposed_(transposes_b(access_, sums.vectors)),
+        widens_(traits(access_.dot).widens),
+        group_steps_(depthwise_ ? 1 : access_.group_steps),
+        registers_(e),
+        multiplier_(e),
+        weights_(e),
+        orders_(registers_.vectors(has_one_order() ? 1 : sums.vectors)),
+        pixels_(registers_.vectors(depthwise_ ? kStepDepth : 1)),
+        lines_(registers_.generals(depthwise_ ? kStepDepth : 1)),
+        tap_(registers_.general()),
+        position_(registers_.general()),
+        line_bytes_(registers_.general()),
+        column_bytes_(registers_.general()) {
+    if (transposed_) {
+      held_ = registers_.vectors(sums.vectors);
+    } else {
+      spare_ = registers_.vector();
+    }
+    if (widens_) half_ = registers_.vector();
+    multiplier_.use_a_free_register();
+    // Loads are the limit, so the registers that a small tile leaves free take the first weights.
+    if (!transposed_ && !widens_) {
+      held_ = registers_.vectors(std::min(e.free_vectors(), steps_in_line() * sums.vectors));
+    }
+  }
 
   void emit() {
-    start();
-    dot_.begin();
-    for (int i = 0; i < (one_order() ? 1 : tile_.vectors); ++i) load_order(order(i), i);
-    e_.mov(kTap, BRISKGEMM_ARG(taps));
-    e_.mov(kWeights, BRISKGEMM_ARG(b));
-    e_.mov(kLineBytes, BRISKGEMM_ARG(line_bytes));
-    e_.mov(kColumnBytes, BRISKGEMM_ARG(run_bytes));
-    if (!depthwise_ || key_.line_shape >= kStepDepth) {
-      const int count = depthwise_ ? kStepDepth : 1;
+    for (int i = 0; i < std::ssize(orders_); ++i) load_order(orders_[i], i);
+    e_.mov(tap_, at(&KernelArgs::taps));
+    e_.mov(line_bytes_, at(&SlidingArgs::line_bytes));
+    e_.mov(column_bytes_, at(&SlidingArgs::column_bytes));
+    if (!depthwise_ || access_.has_line_sets) {
+      const int count = static_cast<int>(lines_.size());
       const Label again = e_.here();
-      lines(count);
-      e_.add(kWeights, key_.kernel_columns * planes_ * panel_step_bytes(key_));
-      e_.add(kTap, count * sizeof(Tap));
-      e_.cmp(kTap, BRISKGEMM_ARG(taps_end));
+      multiply_lines(count);
+      weights_.advance(steps_in_line());
+      e_.add(tap_, count * sizeof(Tap));
+      e_.cmp(tap_, at(&KernelArgs::taps_end));
       e_.jne(again);
     }
-    if (depthwise_ && key_.line_shape % kStepDepth != 0) lines(key_.line_shape % kStepDepth);
-    for (int row = 0; transposes_b(key_) && row < tile_.rows; ++row) transpose(row);
+    if (access_.last_lines != 0) multiply_lines(access_.last_lines);
   }
 
  private:
-  // DotStep keeps spares 0 and 1.
-  Vec source(int index) const { return tile_.spare(2 + index); }
-  Vec order(int vector) const { return tile_.spare(7 - vector); }
+  int steps_in_line() const { return access_.filter_columns * group_steps_; }
 
-  void start() {
-    if (!transposes_b(key_)) return emit_start(tile_);
-    emit_start({e_, key_, 1, tile_.vectors});
-    transpose(0);
-    tile_.each([&](const Vec& sum, int row, int vector) {
-      if (row > 0) e_.vmovaps(sum, tile_.sum(0, vector));
-    });
-  }
+  // Whether all vectors share one permutation of a pixel.
+  bool has_one_order() const { return depthwise_ || transposed_; }
 
-  // Between the order of the columns and that of a transposed B, either way.
-  void transpose(int row) {
-    for (int pair = 0; pair < 4; pair += 2) {
-      e_.vpunpckldq(tile_.spare(pair), tile_.sum(row, pair), tile_.sum(row, pair + 1));
-      e_.vpunpckhdq(tile_.spare(pair + 1), tile_.sum(row, pair), tile_.sum(row, pair + 1));
-    }
-    for (int half = 0; half < 2; ++half) {
-      e_.vpunpcklqdq(tile_.sum(row, 2 * half), tile_.spare(half), tile_.spare(half + 2));
-      e_.vpunpckhqdq(tile_.sum(row, 2 * half + 1), tile_.spare(half), tile_.spare(half + 2));
-    }
-  }
-
-  // Whether all vectors share one permutation of a column.
-  bool one_order() const { return depthwise_ || transposes_b(key_); }
-
-  // `index` is the plane if they do, else the vector.
+  // `index` is the step of a group if they do, else the vector.
   void load_order(const Vec& to, int index) {
-    const int lanes = e_.machine.lanes;
-    const auto first_step = [&](int dword) { return dword / planes_ * planes_; };
+    const int lanes = e_.isa.lanes;
+    const auto first_step = [&](int dword) { return dword / group_steps_ * group_steps_; };
     Emitter::Lanes from{};
     for (int lane = 0; lane < lanes; ++lane) {
       // The dword that unpacking brings back to its place from this lane.
       const int unpacked = lane % 4 * (lanes / 4) + lane / 4;
-      from[lane] = one_order() ? first_step(unpacked) + index
-                               : first_step((index * lanes + lane) / kStepDepth);
+      from[lane] = has_one_order() ? first_step(unpacked) + index
+                                   : first_step((index * lanes + lane) / kStepDepth);
     }
     e_.vmovups(to, e_.constant(from));
   }
 
-  void lines(int count) {
+  void multiply_lines(int count) {
     for (int i = 0; i < count; ++i) {
-      e_.mov(kRows[i], ptr(kTap, static_cast<int>(i * sizeof(Tap) + offsetof(Tap, offset))));
-      e_.add(kRows[i], BRISKGEMM_ARG(a));
+      e_.mov(lines_[i], field_at(tap_, &Tap::offset).cloneAdjusted(i * i64{sizeof(Tap)}));
+      e_.add(lines_[i], at(&Workspace::a));
     }
-    e_.mov(kDepth, BRISKGEMM_ARG(row));
-    e_.shl(kDepth, 3);
-    e_.add(kDepth, BRISKGEMM_ARG(a_rows));
-    e_.mov(kDepth, ptr(kDepth));
-    if (transposes_b(key_)) return share_weights();
-    hold_weights();
-    for (column_ = 0; column_ < (tile_.rows - 1) * key_.stride + key_.kernel_columns; ++column_) {
-      if (column_ > 0) e_.add(kDepth, kColumnBytes);
-      if (column_ % key_.stride >= key_.kernel_columns) continue;
-      load_column(count);
-      depthwise_ ? interleave(count) : spread();
+    e_.mov(position_, at(&Workspace::row));
+    e_.shl(position_, 3);
+    e_.add(position_, at(&KernelArgs::a_rows));
+    e_.mov(position_, ptr(position_));
+    if (transposed_) {
+      go_weight_by_weight();
+    } else {
+      go_pixel_by_pixel(count);
     }
   }
 
-  // Loads are the limit, so the registers that a small tile leaves free take the first weights.
-  void hold_weights() {
-    held_.clear();
-    for (int id = tile_.size(); id < e_.machine.registers - kSlidingRegisters; ++id)
-      held_.push_back(e_.vec(id));
-    if (key_.dot == Dot::kVnni) held_.insert(held_.end(), {tile_.spare(0), tile_.spare(1)});
-    const int wanted = widens(key_.dot) ? 0 : key_.kernel_columns * planes_ * tile_.vectors;
-    held_.resize(std::min<int>(wanted, std::ssize(held_)));
-    for (int i = 0; i < std::ssize(held_); ++i)
-      dot_.load_b(held_[i], i % tile_.vectors, i / tile_.vectors);
-  }
-
-  // One arranged column serves all four vectors here, so it is the weights that are worth holding:
-  // a load for every product would be the limit.
-  void share_weights() {
-    const auto weights = [&](int vector) { return tile_.spare(vector == 0 ? 0 : 2 + vector); };
-    e_.mov(kFirstColumn, kDepth);
-    e_.imul(kRowBytes, kColumnBytes, key_.stride);
-    for (int tap = 0; tap < key_.kernel_columns; ++tap) {
-      for (int plane = 0; plane < planes_; ++plane) {
-        if (planes_ > 1) load_order(order(0), plane);
-        for (int v = 0; v < 4; ++v) dot_.load_b(weights(v), v, tap * planes_ + plane);
-        for (int row = 0; row < tile_.rows; ++row) {
-          row == 0 ? e_.mov(kDepth, kFirstColumn) : e_.add(kDepth, kRowBytes);
-          load_column(1);
-          for (int v = 0; v < 4; ++v) dot_.multiply(row, v, source(0), weights(v));
-        }
-      }
-      e_.add(kFirstColumn, kColumnBytes);
+  void go_pixel_by_pixel(int line_count) {
+    for (int i = 0; i < std::ssize(held_); ++i) {
+      weights_.load(held_[i], i % sums_.vectors, i / sums_.vectors);
     }
-  }
-
-  void load_column(int count) {
-    const Label outside = e_.newLabel();
-    e_.cmp(kDepth, kLineBytes);
-    e_.jae(outside);
-    for (int i = 0; i < count; ++i) {
-      const Mem from = ptr(kRows[i], kDepth);
-      if (one_order() && tile_.vectors == 4 && key_.ragged == 0) {
-        e_.vpermd(source(i), order(0), from);
-        continue;
-      }
-      const int lanes = e_.machine.lanes, bytes = tile_.vectors * lanes;
-      if (needs_masks(key_)) {
-        e_.k(kLastPieceMask).z().vmovdqu8(Emitter::part(source(i), bytes), from);
+    const int columns = (sums_.rows - 1) * access_.filter_stride + access_.filter_columns;
+    for (int column = 0; column < columns; ++column) {
+      if (column > 0) e_.add(position_, column_bytes_);
+      if (column % access_.filter_stride >= access_.filter_columns) continue;  // No pixel meets it.
+      load_pixels(line_count);
+      if (depthwise_) {
+        interleave_lines(line_count, column);
       } else {
-        e_.load_bytes(source(i), from, bytes - (key_.ragged != 0 ? lanes - key_.ragged : 0),
-                      source(i));
+        spread_groups(column);
       }
-      if (one_order()) e_.vpermd(source(i), order(0), source(i));
     }
-    e_.later([&e = e_, outside, back = e_.here(), count, first = source(0).id()] {
+  }
+
+  // One arranged pixel serves all four vectors here, so it is the weights that are worth holding:
+  // a load for every product would be the limit.
+  void go_weight_by_weight() {
+    Registers registers(e_);
+    const Gp first_row = registers.general();
+    const Gp row_bytes = registers.general();
+    e_.mov(first_row, position_);
+    e_.imul(row_bytes, column_bytes_, access_.filter_stride);
+    for (int step = 0; step < steps_in_line(); ++step) {
+      if (group_steps_ > 1) load_order(orders_[0], step % group_steps_);
+      for (int v = 0; v < sums_.vectors; ++v) weights_.load(held_[v], v, step);
+      e_.mov(position_, first_row);
+      for (int row = 0; row < sums_.rows; ++row) {
+        if (row > 0) e_.add(position_, row_bytes);
+        load_pixels(1);
+        for (int v = 0; v < sums_.vectors; ++v)
+          multiplier_.add(sums_(row, v), pixels_[0], held_[v]);
+      }
+      if ((step + 1) % group_steps_ == 0) e_.add(first_row, column_bytes_);
+    }
+  }
+
+  // Loads the pixel at `position_` of each line, or padding.
+  void load_pixels(int line_count) {
+    const Label outside = e_.newLabel();
+    e_.cmp(position_, line_bytes_);
+    e_.jae(outside);
+    for (int i = 0; i < line_count; ++i) load_pixel(pixels_[i], ptr(lines_[i], position_));
+    const std::vector<Vec> loaded(pixels_.begin(), pixels_.begin() + line_count);
+    e_.later([&e = e_, outside, back = e_.here(), loaded] {
       e.bind(outside);
-      for (int i = 0; i < count; ++i)
-        e.vbroadcastss(e.vec(static_cast<int>(first) - i), BRISKGEMM_ARG(padding_bytes));
+      for (const Vec& pixel : loaded) e.vbroadcastss(pixel, at(&SlidingArgs::padding_bytes));
       e.jmp(back);
     });
   }
 
-  // Missing lines repeat others, since their weights are 0.
-  void interleave(int count) {
-    const bool wide = tile_.vectors > 2;
-    const Vec low = source(0), high = source(4), second = source(std::min(1, count - 1));
-    if (wide) e_.vpunpckhbw(high, low, second);
-    e_.vpunpcklbw(low, low, second);
-    if (count > 2) {
-      if (wide) e_.vpunpckhbw(source(1), source(2), source(count - 1));
-      e_.vpunpcklbw(source(2), source(2), source(count - 1));
+  void load_pixel(const Vec& to, const Mem& from) {
+    const int bytes = e_.key.tile.columns;
+    if (has_one_order() && bytes == e_.vector_bytes() && !needs_masks(e_)) {
+      e_.vpermd(to, orders_[0], from);
+    } else {
+      if (needs_masks(e_)) {
+        e_.k(kLastPieceMask).z().vmovdqu8(Emitter::part(to, bytes), from);
+      } else {
+        e_.load_bytes(to, from, bytes);
+      }
+      if (has_one_order()) e_.vpermd(to, orders_[0], to);
     }
-    for (int vector = 0; vector < tile_.vectors; ++vector) {
-      const Vec first = vector < 2 ? low : high,
-                rest = count > 2 ? source(vector < 2 ? 2 : 1) : first;
-      vector % 2 == 0 ? e_.vpunpcklwd(source(3), first, rest)
-                      : e_.vpunpckhwd(source(3), first, rest);
-      multiply(source(3), vector, 0);
+    if (access_.signed_image) e_.vxorps(to, to, e_.constant(u32{0x80808080}));
+  }
+
+  // Missing lines repeat others, since their weights are 0.
+  void interleave_lines(int count, int column) {
+    // Each register takes a new job once its line has been used.
+    const Vec& low01 = pixels_[0];
+    const Vec& high01 = spare_;
+    const Vec& low23 = count > 2 ? pixels_[2] : low01;
+    const Vec& high23 = count > 2 ? pixels_[1] : high01;
+    const Vec& steps = pixels_[3];
+
+    const bool needs_high = sums_.vectors > 2;
+    const Vec& second = pixels_[std::min(1, count - 1)];
+    if (needs_high) e_.vpunpckhbw(high01, pixels_[0], second);
+    e_.vpunpcklbw(low01, pixels_[0], second);
+    if (count > 2) {
+      if (needs_high) e_.vpunpckhbw(high23, pixels_[2], pixels_[count - 1]);
+      e_.vpunpcklbw(low23, pixels_[2], pixels_[count - 1]);
+    }
+    for (int vector = 0; vector < sums_.vectors; ++vector) {
+      const Vec& first = vector < 2 ? low01 : high01;
+      const Vec& rest = vector < 2 ? low23 : high23;
+      if (vector % 2 == 0) {
+        e_.vpunpcklwd(steps, first, rest);
+      } else {
+        e_.vpunpckhwd(steps, first, rest);
+      }
+      multiply(steps, column, 0, vector);
     }
   }
 
-  void spread() {
-    for (int plane = 0; plane < planes_; ++plane) {
-      if (plane > 0) e_.vpshufd(source(0), source(0), 0b00'11'10'01);
-      for (int vector = 0; vector < tile_.vectors; ++vector) {
-        e_.vpermd(source(1), order(vector), source(0));
-        multiply(source(1), vector, plane);
+  void spread_groups(int column) {
+    constexpr int kNextDword = 0b00'11'10'01;
+    for (int group_step = 0; group_step < group_steps_; ++group_step) {
+      if (group_step > 0) e_.vpshufd(pixels_[0], pixels_[0], kNextDword);
+      for (int vector = 0; vector < sums_.vectors; ++vector) {
+        e_.vpermd(spare_, orders_[vector], pixels_[0]);
+        multiply(spare_, column, group_step, vector);
       }
     }
   }
 
-  void multiply(const Vec& a, int vector, int plane) {
-    std::vector<DotStep::Use> uses;
-    for (int row = 0; row < tile_.rows; ++row) {
-      const int tap = column_ - row * key_.stride;
-      if (tap < 0 || tap >= key_.kernel_columns) continue;
-      const int step = tap * planes_ + plane, index = step * tile_.vectors + vector;
-      index < std::ssize(held_) ? dot_.multiply(row, vector, a, held_[index])
-                                : uses.push_back({row, step});
+  // For every row of the tile whose filter covers input `column`.
+  void multiply(const Vec& steps, int column, int group_step, int vector) {
+    for (int half = 0; half < (widens_ ? 2 : 1); ++half) {
+      if (widens_) multiplier_.pick_half(half_, steps, half);
+      const Vec& a = widens_ ? half_ : steps;
+      for (int row = 0; row < sums_.rows; ++row) {
+        const int filter_column = column - row * access_.filter_stride;
+        if (filter_column < 0 || filter_column >= access_.filter_columns) continue;
+        const int step = filter_column * group_steps_ + group_step;
+        const int index = step * sums_.vectors + vector;
+        if (index < std::ssize(held_)) {
+          multiplier_.add(sums_(row, vector), a, held_[index]);
+        } else {
+          multiplier_.add(sums_(row, vector), a,
+                          weights_.address(vector, step).cloneAdjusted(half * kPanelStepBytes));
+        }
+      }
     }
-    dot_.multiply_each(a, vector, uses);
   }
 
-  Tile tile_;
   Emitter& e_;
-  KernelKey key_;
-  DotStep& dot_;
-  bool depthwise_;
-  int planes_;
-  int column_ = 0;
-  std::vector<Vec> held_;
+  const AccessKey access_;
+  const Sums& sums_;
+  const bool depthwise_;
+  const bool transposed_;
+  const bool widens_;
+  const int group_steps_;
+
+  Registers registers_;
+  Multiplier multiplier_;
+  PanelReader weights_;
+  const std::vector<Vec> orders_;
+  const std::vector<Vec> pixels_;
+  Vec spare_;
+  Vec half_;
+  std::vector<Vec> held_;  // Weights.
+  const std::vector<Gp> lines_;
+  const Gp tap_;
+  const Gp position_;  // Along each line.
+  const Gp line_bytes_;
+  const Gp column_bytes_;
 };
+
+// Between the order of the columns and that of transposed weights, either way.
+void transpose_row(Emitter& e, const Sums& sums, int row) {
+  Registers registers(e);
+  const std::vector<Vec> pairs = registers.vectors(kTransposedVectors);
+  for (int first = 0; first < kTransposedVectors; first += 2) {
+    e.vpunpckldq(pairs[first], sums(row, first), sums(row, first + 1));
+    e.vpunpckhdq(pairs[first + 1], sums(row, first), sums(row, first + 1));
+  }
+  for (int half = 0; half < 2; ++half) {
+    e.vpunpcklqdq(sums(row, 2 * half), pairs[half], pairs[half + 2]);
+    e.vpunpckhqdq(sums(row, 2 * half + 1), pairs[half], pairs[half + 2]);
+  }
+}
 
 }  // namespace
 
-void emit_sliding_taps(const Tile& tile, DotStep& dot) { Sliding(tile, dot).emit(); }
+void emit_sliding_tile(Emitter& e, int rows) {
+  expect(!e.key.tile.partial && !e.key.epilogue.row_terms, "a sliding tile sums by itself");
+  Registers registers(e);
+  const Sums sums(registers, rows, tile_vectors(e));
+  const bool transposed = transposes_b(e.key.access, sums.vectors);
+  if (transposed) {
+    emit_first_values(e, {.sums = sums.part(1, 0, sums.vectors)});
+    transpose_row(e, sums, 0);
+    sums.each([&](const Vec& sum, int row, int vector) {
+      if (row > 0) e.vmovaps(sum, sums(0, vector));
+    });
+  } else {
+    emit_first_values(e, {.sums = sums});
+  }
+  LineLoop(e, sums).emit();
+  if (transposed) {
+    for (int row = 0; row < rows; ++row) transpose_row(e, sums, row);
+  }
+  emit_epilogue(e, {.sums = sums});
+}
 
 }  // namespace briskgemm::x86

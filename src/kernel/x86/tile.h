@@ -1,58 +1,65 @@
-// Where a register tile and the kernel's state live. The loop nest, the dot step and the epilogue
-// agree on nothing else.
+// The registers that hold a tile's sums.
 #pragma once
 
-#include "kernel/x86/emitter.h"
-
-// NOLINTNEXTLINE(cppcoreguidelines-macro-usage): offsetof needs the field's name.
-#define BRISKGEMM_ARG(field) ptr(kArgs, offsetof(KernelArgs, field), sizeof(KernelArgs::field))
+#include "kernel/x86/workspace.h"
 
 namespace briskgemm::x86 {
 
-// Live throughout.
-inline constexpr Gp kArgs = reg::rdi;
-inline constexpr Gp kPanelBytes = reg::rsi, kPanelBytes3 = reg::rdx;
-inline constexpr Gp kPanelBytes5 = reg::r14, kPanelBytes7 = reg::r15;  // Wide tiles are short.
-inline constexpr KReg kLastVectorMask = reg::k1, kLastPieceMask = reg::k2;
+// Set once for a kernel that needs_masks(). They select the columns of the last vector, and of the
+// last piece of up to kPackedVectors.
+inline constexpr KReg kLastVectorMask = reg::k1;
+inline constexpr KReg kLastPieceMask = reg::k2;
 
-// Live while a tile multiplies; the epilogue may use them for anything.
-inline constexpr Gp kDepth = reg::rax, kDepthEnd = reg::rcx, kWeights = reg::rbx, kTap = reg::rbp;
-inline constexpr std::array<Gp, kMostTileRows> kRows = {reg::r8,  reg::r9,  reg::r10, reg::r11,
-                                                        reg::r12, reg::r13, reg::r14, reg::r15};
+// Four vectors of int32 pack into one of bytes.
+inline constexpr int kPackedVectors = 4;
 
-// Holds the distance to the weights that a tile prefetches. A tile of four panels has six rows at
-// most.
-inline Gp ahead_register(KernelKey key) {
-  return tile_panels(key) > 3 ? kRows.back() : kPanelBytes3;
+// The vectors of sums in each row of the kernel's tiles.
+inline int tile_vectors(const Emitter& e) {
+  if (e.key.access.reading == Reading::kAlongDepth) return e.key.tile.columns;
+  return vectors_for(e.isa, e.key.tile.columns);
 }
 
-inline bool needs_masks(KernelKey key) {
-  return machine_of(key.target).evex &&
-         (key.ragged != 0 || (slides(key.reading) && key.vectors == 3));
+inline int tile_panels(const Emitter& e) {
+  if (e.key.access.reading == Reading::kAlongDepth) return e.key.tile.columns;
+  return static_cast<int>(ceil_div(e.key.tile.columns, panel_columns(e.key.access)));
 }
 
-// The accumulators take the lowest vector registers, and the others are numbered from the top.
-struct Tile {
-  Emitter& e;
-  KernelKey key;
-  int rows;
-  int vectors;
-  // For Fetch::kStreams, a Tile may stand for just one panel of the key's tile.
-  int panel = 0;
+// A sliding tile loads a byte for each column, and no plain load takes three vectors' worth.
+inline bool needs_masks(const Emitter& e) {
+  return e.key.tile.trimmed || (e.isa.evex && slides(e.key.access.reading) && tile_vectors(e) == 3);
+}
+
+// A grid of vector registers.
+struct Sums {
+  Sums(Registers& registers, int row_count, int vector_count)
+      : rows(row_count), vectors(vector_count), by_row(registers.vectors(rows * vectors)) {}
 
   int size() const { return rows * vectors; }
-  Vec sum(int row, int vector, int set = 0) const {
-    return e.vec(set * size() + row * key.vectors + panel * vectors + vector);
-  }
-  Vec spare(int index) const { return e.vec(e.machine.registers - 1 - index); }
+  const Vec& operator()(int row, int vector) const { return by_row[row * vectors + vector]; }
 
-  // Calls visit(sum, row, vector) for each accumulator.
+  // Calls visit(sum, row, vector) for each.
   template <class Visit>
   void each(Visit visit) const {
     for (int row = 0; row < rows; ++row) {
-      for (int vector = 0; vector < vectors; ++vector) visit(sum(row, vector), row, vector);
+      for (int vector = 0; vector < vectors; ++vector) visit((*this)(row, vector), row, vector);
     }
   }
+
+  // The first `row_count` rows of `vector_count` vectors from `first_vector` on.
+  Sums part(int row_count, int first_vector, int vector_count) const {
+    Sums some = *this;
+    some.rows = row_count;
+    some.vectors = vector_count;
+    some.by_row.clear();
+    for (int row = 0; row < row_count; ++row) {
+      for (int i = 0; i < vector_count; ++i) some.by_row.push_back((*this)(row, first_vector + i));
+    }
+    return some;
+  }
+
+  int rows;
+  int vectors;
+  std::vector<Vec> by_row;
 };
 
 }  // namespace briskgemm::x86

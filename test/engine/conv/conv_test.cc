@@ -289,7 +289,8 @@ TEST_P(Convolution, DepthwiseEntryPoints) {
       conv.axes.push_back(same(random.between(1, 7), kernel, random.between(1, 2)));
     }
     conv.stage = random_stage(random, Stage::kBytes, Stage::kBytesFloatBias);
-    conv.stage.null_col_offsets = random.one_in(4);  // Here whatever the zero point is.
+    // The bias may hold their term, whatever the zero point is.
+    conv.stage.null_col_offsets = !conv.stage.null_bias && random.one_in(4);
     conv.door = Door::kDepthwise;
     ASSERT_TRUE(is_right(conv_trial(conv), {random.between(1, 3)}));
   }

@@ -1,9 +1,11 @@
 // Which loops a convolution gets, which results alone cannot show.
+#include "engine/conv/plan.h"
+
 #include <gtest/gtest.h>
 #include <vector>
 
 #include "engine/conv/regions.h"
-#include "engine/conv/slide.h"
+#include "kernel/target.h"
 
 namespace briskgemm::test {
 namespace {
@@ -15,8 +17,18 @@ struct Layer {
         pass(make_pass(shape, *weights, {})) {}
 
   bool slides() const {
-    return can_slide({shape, nullptr, false, 0, weights.get(), {}}, pass,
-                     KernelKey{.target = Target::kAvx512Vnni});
+    const Destination to{};
+    const Convolution conv{shape, nullptr, false, 0, *weights, to};
+    const Machine machine{selected_target(), cache_sizes()};
+    const ConvWork work{.conv = conv,
+                        .pass = pass,
+                        .pixels = {0, pass.pixels()},
+                        .columns = {0, shape.out_channels},
+                        .dot = conv_dots(pass, machine.target).last(),
+                        .has_zero_points = false,
+                        .has_stage = false,
+                        .writes_c = true};
+    return briskgemm::slides(plan_conv(work, machine).blocks.access.reading);
   }
 
   // Taps that are multiplied, over all output pixels.
@@ -34,6 +46,7 @@ struct Layer {
 };
 
 TEST(ConvPlan, DepthwiseAndSmallGroupsSlide) {
+  if (selected_target() == Target::kPortable) GTEST_SKIP() << "only generated kernels slide";
   for (const int group_size : {1, 4, 8, 16}) {
     EXPECT_TRUE(Layer(96, 96 / group_size, {20, 3, 1, 1, 1, 1}).slides()) << group_size;
     EXPECT_TRUE(Layer(96, 96 / group_size, {20, 5, 2, 3, 0, 4}).slides()) << group_size;

@@ -1,0 +1,132 @@
+#include "engine/plan.h"
+
+#include <algorithm>
+
+#include "base/partition.h"
+#include "pack/plain_weights.h"
+
+namespace briskgemm {
+namespace {
+
+// The rows of a block, if each takes `row_bytes` of the `percent` of L2 that they may fill.
+i64 rows_in_l2(i64 rows, i64 row_bytes, int percent, Range allowed, Machine machine) {
+  if (rows <= allowed.begin) return even_block(rows, allowed.end);
+  const i64 fitting = i64{machine.caches.l2_bytes} * percent / 100 / (row_bytes + 1);
+  return even_block(rows, std::min(std::max(fitting, allowed.begin), allowed.end));
+}
+
+void plan_int8(const Product& product, i64 rows, Machine machine, ProductPlan& plan) {
+  constexpr i64 kBurstDepth = 8 * kStepDepth;
+  Plan& blocks = plan.blocks;
+  const Costs& costs = blocks.backend->costs;
+  const i64 depth = product.b.depth;
+  const i64 columns = blocks.block_columns;
+
+  const bool is_cut = depth > product.limits.depth;
+  if (is_cut) {
+    const i64 most_depth = round_up(product.limits.depth, kBurstDepth);
+    blocks.block_depth = round_up(even_block(depth, most_depth), kBurstDepth);
+  }
+  // A stage should find its block still in cache.
+  const bool waits = is_cut || product.to.stage != nullptr;
+  if (waits) blocks.block_columns = std::min(blocks.block_columns, costs.held_columns);
+  // The block of A, and any sums, share L2 with the panels of B that pass through.
+  const i64 row_bytes = depth + (waits ? blocks.block_columns * 4 : 0);
+  blocks.block_rows = rows_in_l2(rows, row_bytes, costs.l2_percent_for_bytes,
+                                 {costs.fewest_block_rows, product.limits.rows}, machine);
+
+  detail::SafeActivations safe = product.b.safe;
+  if (product.gate != nullptr) {
+    for (int i = 0; i < std::ssize(safe); ++i) safe[i] = std::min(safe[i], product.gate->b.safe[i]);
+  }
+  plan.dots = blocks.backend->choose_dots(machine.target, safe, blocks.block_depth / kStepDepth);
+  if (!reads_in_place(product.a, depth)) plan.copy_pitch = scratch_pitch(depth);
+  if (plan.dots.last() == Dot::kWiden && repays_widening(costs, blocks.block_rows, columns)) {
+    plan.widened_pitch = scratch_pitch(2 * depth);
+  }
+  lay_out_scratch(blocks, is_cut || product.to.c == nullptr,
+                  blocks.block_rows * (plan.copy_pitch + plan.widened_pitch), 0);
+}
+
+// A tile goes through the whole depth, since its totals must be added in one order.
+void plan_block_weights(const Product& product, i64 rows, Machine machine, ProductPlan& plan) {
+  Plan& blocks = plan.blocks;
+  const Costs& costs = blocks.backend->costs;
+  const i64 depth = product.b.depth;
+  const i64 scale_bytes = round_up(ceil_div(depth, kChunkDepth), 16) * i64{sizeof(ChunkScale)};
+  plan.copy_pitch = scratch_pitch(chunk_scales_offset(depth) + scale_bytes);
+  blocks.block_rows = rows_in_l2(rows, plan.copy_pitch, costs.l2_percent_for_bytes,
+                                 {costs.fewest_block_rows, product.limits.rows}, machine);
+  lay_out_scratch(blocks, false, blocks.block_rows * plan.copy_pitch, 0);
+}
+
+// Returns the scratch that its copy needs.
+i64 plan_plain_b(const Weights& b, Plan& blocks) {
+  const Costs& costs = blocks.backend->costs;
+  PlainPiece piece{};
+  piece.element_bytes = weight_step_bytes(b.format.dot);
+  piece.depth = blocks.block_depth;
+  piece.columns = piece.panel_columns();
+  if (!blocks.reads_plain_b) {
+    // Few rows use a piece only briefly, so it should not leave L1.
+    const i64 bytes = blocks.block_rows > kMostTileRows ? costs.copied_b_bytes : 0;
+    const i64 width = blocks.backend->tile_columns(
+        AccessKey{.target = blocks.access.target, .dot = b.format.dot, .panels = piece.panels()},
+        blocks.block_rows);
+    const i64 unit = round_up(width, piece.panel_columns());
+    piece.columns = unit;
+    piece.columns =
+        std::min(unit * std::max<i64>(bytes / piece.copy_bytes(), 1), blocks.block_columns);
+  }
+  blocks.copied_columns = piece.columns;
+  return piece.copy_bytes();
+}
+
+// Each output is one chain of fused multiply-adds, which may pass through memory unchanged.
+void plan_floats(const Product& product, i64 rows, Machine machine, ProductPlan& plan) {
+  Plan& blocks = plan.blocks;
+  const Costs& costs = blocks.backend->costs;
+  const Weights& b = product.b;
+  const bool is_plain = b.order != Weights::Order::kPanels;
+  blocks.reads_plain_b = b.order == Weights::Order::kRows && rows <= costs.most_rows_for_plain_b;
+  const i64 most_depth = is_plain ? costs.copied_b_depth : costs.most_float_depth;
+  blocks.block_depth = even_block(std::min(b.depth, b.slab_depth), most_depth);
+  blocks.block_rows = rows_in_l2(rows, blocks.block_depth * 4, costs.l2_percent_for_floats,
+                                 {kMostTileRows, costs.most_float_rows}, machine);
+
+  // Unfinished sums must not overwrite a residual that lies in C.
+  const bool reads_c = product.to.residual == product.to.c || product.gate != nullptr;
+  const bool holds_sums = reads_c && blocks.block_depth < b.depth;
+  if (holds_sums) blocks.block_columns = std::min(blocks.block_columns, costs.held_columns);
+  if (product.a.transposed) plan.copy_pitch = scratch_pitch(blocks.block_depth * 4);
+  lay_out_scratch(blocks, holds_sums, blocks.block_rows * plan.copy_pitch,
+                  is_plain ? plan_plain_b(b, blocks) : 0);
+}
+
+}  // namespace
+
+ProductPlan plan_product(const Product& product, i64 rows, i64 columns, Machine machine) {
+  const Dot format = product.b.format.dot;
+  ProductPlan plan;
+  plan.dots = DotLadder::only(format);
+  plan.copy_pitch = plan.widened_pitch = 0;
+  Plan& blocks = plan.blocks;
+  blocks.backend = &backend_of(machine.target);
+  blocks.access = AccessKey{.target = machine.target};
+  blocks.tile = {product.limits.tile_rows, product.limits.tile_columns};
+  blocks.block_depth = product.b.depth;
+  blocks.block_columns = std::min(columns, product.limits.columns);
+  blocks.reads_plain_b = false;
+  blocks.copied_columns = 0;
+
+  if (has_blocks(format)) {
+    plan_block_weights(product, rows, machine, plan);
+  } else if (traits(format).float_sums) {
+    plan_floats(product, rows, machine, plan);
+  } else {
+    plan_int8(product, rows, machine, plan);
+  }
+  return plan;
+}
+
+}  // namespace briskgemm

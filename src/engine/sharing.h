@@ -1,0 +1,21 @@
+// What decides a thread id's share. It is the one part of planning that asks no back end: the ids
+// of one call may run on different targets, and must still cut the work in the same places.
+#pragma once
+
+#include "base/partition.h"
+
+namespace briskgemm {
+
+// What a thread pays to bring in a row of A, in panels' worth of multiplying it. These only rank
+// the ways to cut; balance_bench shows how even the shares come out.
+inline constexpr float kRowCostInPlace = 0.5F;
+inline constexpr float kRowCostCopied = 1.5F;
+// Groups gain nothing from a cut between columns, and their tiles get narrow.
+inline constexpr float kRowCostOfGroups = 4;
+
+// What one more border region of a convolution costs each thread: a trip through each tap's
+// weights, in pixels' worth of multiplying by them, and setting up, in products.
+inline constexpr double kRegionTripPixels = 3;
+inline constexpr double kRegionSetupProducts = 200'000;
+
+}  // namespace briskgemm

@@ -1,0 +1,138 @@
+// All that the engine knows about an architecture's kernels.
+#pragma once
+
+#include <vector>
+
+#include "briskgemm/detail/int8_weights.h"
+#include "kernel/contract.h"
+
+namespace briskgemm {
+
+// The dots for some int8 weights, fastest first. The plan can't pick one, since a fast one may be
+// exact only up to some size of activation.
+struct DotLadder {
+  static constexpr int kMostRungs = 5;
+
+  Dot dots[kMostRungs];
+  u8 largest[kMostRungs];  // The activation up to which each is exact. The last rung has 255.
+  u8 rungs;
+
+  static constexpr DotLadder only(Dot dot) { return {{dot}, {255}, 1}; }
+
+  Dot last() const { return dots[rungs - 1]; }
+
+  // find_largest(enough) gives the largest activation, or any one above `enough`.
+  template <class FindLargest>
+  Dot choose(FindLargest find_largest) const {
+    if (rungs == 1) return dots[0];
+    const u8 found = find_largest(largest[rungs - 2]);
+    int rung = 0;
+    while (found > largest[rung]) ++rung;
+    return dots[rung];
+  }
+};
+
+// What the planners weigh. Each back end gives the measurements behind its own figures.
+struct Costs {
+  // A B up to this size is likely to be in L1 already, so it is not prefetched.
+  i64 cached_b_bytes;
+  // The most panels that a single tile of rows streams at once, and the most for a thin one.
+  int streams;
+  int thin_streams;
+  int thin_rows;
+  // Only a tile of up to this many panels prefetches the next block.
+  int most_ahead_panels;
+
+  // A block of A has at least this many rows, if the product has them.
+  i64 fewest_block_rows;
+  // The percentage of L2 for a block of A with its sums: of bytes, and of floats.
+  int l2_percent_for_bytes;
+  int l2_percent_for_floats;
+  i64 most_float_rows;
+  i64 most_float_depth;
+  // Columns whose sums wait in scratch together. A whole number of every tile's width.
+  i64 held_columns;
+
+  // A plain B is read where it lies by up to this many rows, and else copied into panels, in pieces
+  // of this depth and this many bytes.
+  i64 most_rows_for_plain_b;
+  i64 copied_b_depth;
+  i64 copied_b_bytes;
+
+  // Columns that are left over from whole panels run along the depth if there are at most this
+  // many. They need enough rows and depth: less if they are the only columns.
+  int most_columns_along_depth;
+  struct AlongDepth {
+    i64 least_rows;
+    i64 least_depth;
+  } along_depth_alone, along_depth_left_over;
+
+  // A is widened beforehand if it has this many rows, and this many columns read each of them.
+  i64 least_rows_to_widen;
+  i64 least_columns_to_widen;
+
+  // A window holds enough groups to read this many bytes of each pixel.
+  i64 window_pixel_bytes;
+  // The output channels of a window with own lanes: depthwise, with up to two steps in a group's
+  // channels, and with more.
+  i64 depthwise_window_columns;
+  i64 small_group_window_columns;
+  i64 large_group_window_columns;
+  // Groups with up to this many output channels keep their window in L1 and not in L2.
+  i64 most_light_group_columns;
+  // Output lines that read the same input lines go into one window, up to this many.
+  i64 sharing_lines;
+};
+
+// Some columns of int8 panels.
+struct StoredPanels {
+  const u8* data;
+  i64 panel_bytes;
+  i64 columns;
+  i64 depth;
+};
+
+struct Backend {
+  // Whether this CPU and its operating system can run `target`.
+  bool (*supports)(Target target);
+
+  // `run_steps` is the length of a single run that starts at a multiple of eight steps of B, or 0
+  // for any other, since `safe` holds for bursts only there.
+  DotLadder (*choose_dots)(Target target, const detail::SafeActivations& safe, i64 run_steps);
+
+  // Whether it has kernels for this reading and dot.
+  bool (*offers)(AccessKey access);
+
+  // The best width for the tiles of `rows` rows: a multiple of 16 columns.
+  int (*tile_columns)(AccessKey access, i64 rows);
+
+  // The tallest tile that suits `rows` rows of exactly `columns`, which are at most tile_columns().
+  // It may be taller than `rows`.
+  TileKey (*tallest_tile)(AccessKey access, i64 rows, int columns);
+
+  // The size of the copy of `b` that kernels read through KernelArgs::arranged_b, or 0 for none.
+  // For a sliding kernel `b` starts at column 0, and else it is the launch's own columns.
+  i64 (*arranged_bytes)(AccessKey access, const StoredPanels& b);
+  void (*arrange)(AccessKey access, const StoredPanels& b, u8* to);
+
+  // Position-independent machine code. Null in the portable back end, whose one kernel takes every
+  // key of every back end.
+  std::vector<u8> (*generate)(KernelKey key);
+
+  Costs costs;
+};
+
+extern const Backend kPortableBackend;
+
+#ifdef __x86_64__
+extern const Backend kX86Backend;
+inline constexpr const Backend* kNativeBackend = &kX86Backend;
+#else
+inline constexpr const Backend* kNativeBackend = &kPortableBackend;
+#endif
+
+inline const Backend& backend_of(Target target) {
+  return target == Target::kPortable ? kPortableBackend : *kNativeBackend;
+}
+
+}  // namespace briskgemm

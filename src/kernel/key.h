@@ -1,0 +1,182 @@
+// All that is fixed when a kernel is generated. No matrix size or stride is, so the keys are
+// finite.
+#pragma once
+
+#include <type_traits>
+
+#include "briskgemm/detail/epilogue.h"
+#include "briskgemm/target.h"
+#include "kernel/block_layout.h"
+#include "kernel/dot.h"
+
+namespace briskgemm {
+
+using detail::Output;
+
+// The columns of a panel, unless it is a wide one.
+inline constexpr int kPanelColumns = 16;
+inline constexpr int kPanelStepBytes = kPanelColumns * kStepDepth;
+
+// Which bytes of A a column multiplies.
+enum class Reading : u8 {
+  // All columns of a row read the same step.
+  kShared,
+  // The same products, for so few columns that a vector is better spent along the depth.
+  kAlongDepth,
+  // Column j reads 4 * j bytes further on. A run is one step.
+  kOwnLane,
+  // The same, and the sum of the bytes under Tap::mask takes the place of row_terms[i].
+  kOwnLaneSummed,
+  // A tap is a line of an image, and each row of the tile an output pixel along it. A step is
+  // byte j of one pixel in four lines, for a depthwise convolution.
+  kSlidingRows,
+  // The same, but a step is four bytes of column j's group in one line.
+  kSlidingGroups,
+};
+
+[[gnu::always_inline]] constexpr bool slides(Reading reading) {
+  return reading == Reading::kSlidingRows || reading == Reading::kSlidingGroups;
+}
+
+[[gnu::always_inline]] constexpr bool has_own_lanes(Reading reading) {
+  return reading == Reading::kOwnLane || reading == Reading::kOwnLaneSummed;
+}
+
+// How far into A each column moves.
+[[gnu::always_inline]] constexpr int a_column_bytes(Reading reading) {
+  if (slides(reading)) return 1;
+  return has_own_lanes(reading) ? kStepDepth : 0;
+}
+
+// How B lies in memory.
+enum class Panels : u8 {
+  kNarrow,  // Panels of 16 columns, each step after step.
+  kWide,    // Panels of 32 columns.
+  kPlain,   // A matrix of floats whose steps are KernelArgs::b_step_bytes apart.
+};
+
+// How a kernel brings in a B that is too large to wait in L1. It never changes a result.
+enum class Fetch : u8 {
+  kPlain,
+  // For a single tile of rows. Block n takes panels n, n + blocks, n + 2 * blocks and so on, so
+  // that each is one long stream for the hardware's prefetcher.
+  kStreams,
+  kPrefetchedStreams,  // The same, and prefetches along each.
+  // The tiles of a block share out prefetching the next block, and each prefetches its part of C.
+  kAhead,
+};
+
+[[gnu::always_inline]] constexpr bool has_streams(Fetch fetch) {
+  return fetch == Fetch::kStreams || fetch == Fetch::kPrefetchedStreams;
+}
+
+inline constexpr int kMostAheadShift = 3;
+inline constexpr int kMostSlidingColumns = 15;
+inline constexpr int kMostSlidingStride = 3;
+
+// How a kernel reads and multiplies its operands.
+struct AccessKey {
+  Target target : 4 = Target::kPortable;
+  Dot dot : 4 = Dot::kBytes;
+
+  Reading reading : 3 = Reading::kShared;
+  Panels panels : 2 = Panels::kNarrow;
+  // The rest of a BlockFormat.
+  u8 float_scales : 1 = 0;
+  u8 zero_points : 1 = 0;
+  u8 signed_image : 1 = 0;  // A sliding kernel adds 128 to each byte of the image.
+
+  Fetch fetch : 2 = Fetch::kPlain;
+  // With Fetch::kAhead, a tile prefetches 2^ahead_shift panels; or, of block weights, that many
+  // cache lines for each chunk.
+  u8 ahead_shift : 2 = 0;
+  // Of a sliding kernel: the filter's width, and how many of its columns lie between two pixels.
+  u8 filter_columns : 4 = 0;
+
+  u8 filter_stride : 2 = 0;
+  // Of Reading::kSlidingRows: whether the filter has a set of four lines, and the lines left over.
+  u8 has_line_sets : 1 = 0;
+  u8 last_lines : 2 = 0;
+  // Of Reading::kSlidingGroups: the steps in a group's channels.
+  u8 group_steps : 3 = 0;
+
+  bool operator==(const AccessKey&) const = default;
+};
+
+inline constexpr int kMostTileRows = 8;
+inline constexpr int kMostTileColumns = 128;
+
+// The rows and columns whose sums are in registers together, and what those sums begin with.
+struct TileKey {
+  u8 columns = 0;
+
+  u8 rows : 4 = 0;
+  u8 short_tiles : 1 = 0;  // Tiles of `rows` - 1 rows follow the tall ones.
+  // Launch::block_columns may be less than `columns`, so that one kernel serves several widths.
+  u8 trimmed : 1 = 0;
+  u8 starts : 1 = 0;   // The sums begin with EpilogueArgs::starts.
+  u8 partial : 1 = 0;  // KernelArgs::partial is added to them.
+
+  bool operator==(const TileKey&) const = default;
+};
+
+enum class Bias : u8 {
+  kNone,
+  kAdded,       // y + biases[j], before any scale.
+  kScaled,      // fma(biases[j], bias_scales[j], y), before the scale.
+  kAfterScale,  // fma(y, scales[j], biases[j]).
+};
+
+enum class Bounds : u8 {
+  kNone,
+  kFloor,  // Floats: only `min`. Bytes: `min` is the zero point.
+  kBoth,
+};
+
+enum class Residual : u8 {
+  kNone,
+  kAdded,       // Before the function.
+  kMultiplied,  // After the bounds, for a gated layer.
+};
+
+// What a kernel does with a finished sum, in this order.
+struct EpilogueKey {
+  u8 row_terms : 1 = 0;
+  u8 row_scales : 1 = 0;
+  Bias bias : 2 = Bias::kNone;
+  u8 scales : 1 = 0;
+  u8 row_boosts : 1 = 0;
+  Residual residual : 2 = Residual::kNone;
+
+  ActivationFunction function : 3 = ActivationFunction::kNone;
+  u8 caps : 1 = 0;  // A value may be too large to convert to int32.
+  Bounds bounds : 2 = Bounds::kNone;
+  Output output : 2 = Output::kInt32;
+
+  bool operator==(const EpilogueKey&) const = default;
+};
+
+// One word without padding, so that finding a kernel takes one comparison.
+struct alignas(8) KernelKey {
+  AccessKey access;
+  TileKey tile;
+  EpilogueKey epilogue;
+
+  bool operator==(const KernelKey&) const = default;
+};
+static_assert(sizeof(KernelKey) == sizeof(u64) &&
+              std::has_unique_object_representations_v<KernelKey>);
+
+[[gnu::always_inline]] constexpr int output_bytes(Output output) {
+  return output == Output::kUint8 || output == Output::kInt8 ? 1 : 4;
+}
+
+[[gnu::always_inline]] constexpr int panel_columns(AccessKey access) {
+  return access.panels == Panels::kWide ? 2 * kPanelColumns : kPanelColumns;
+}
+
+[[gnu::always_inline]] constexpr BlockFormat block_format(AccessKey access) {
+  return {access.dot, access.float_scales != 0, access.zero_points != 0};
+}
+
+}  // namespace briskgemm

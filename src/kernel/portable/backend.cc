@@ -1,0 +1,71 @@
+// The back end of the portable kernel, which has no registers to count and is exact on any data.
+#include "kernel/backend.h"
+
+namespace briskgemm {
+namespace {
+
+bool supports(Target target) { return target == Target::kPortable; }
+
+DotLadder choose_dots(Target /*target*/, const detail::SafeActivations& /*safe*/,
+                      i64 /*run_steps*/) {
+  return DotLadder::only(Dot::kBytes);
+}
+
+// It takes the other readings too, but gains nothing from them.
+bool offers(AccessKey access) {
+  return access.reading == Reading::kShared || has_own_lanes(access.reading);
+}
+
+int tile_columns(AccessKey /*access*/, i64 /*rows*/) { return kMostTileColumns; }
+
+// The kernel cuts a launch into tiles of its own, so one key serves every width.
+TileKey tallest_tile(AccessKey /*access*/, i64 /*rows*/, int /*columns*/) {
+  return {.columns = kMostTileColumns, .rows = kMostTileRows, .trimmed = true};
+}
+
+i64 arranged_bytes(AccessKey /*access*/, const StoredPanels& /*b*/) { return 0; }
+
+// The kernel is bound by its arithmetic, so these only have to keep blocks within the caches. It
+// neither prefetches nor widens beforehand.
+constexpr i64 kNever = i64{1} << 40;
+constexpr Costs kCosts = {
+    .cached_b_bytes = kNever,
+    .streams = 1,
+    .thin_streams = 1,
+    .thin_rows = 0,
+    .most_ahead_panels = 0,
+    .fewest_block_rows = 48,
+    .l2_percent_for_bytes = 40,
+    .l2_percent_for_floats = 33,
+    .most_float_rows = 192,
+    .most_float_depth = 1024,
+    .held_columns = 384,
+    .most_rows_for_plain_b = 4,
+    .copied_b_depth = 256,
+    .copied_b_bytes = 32 << 10,
+    .most_columns_along_depth = 0,
+    .along_depth_alone = {kNever, kNever},
+    .along_depth_left_over = {kNever, kNever},
+    .least_rows_to_widen = kNever,
+    .least_columns_to_widen = kNever,
+    .window_pixel_bytes = 128,
+    .depthwise_window_columns = 256,
+    .small_group_window_columns = 64,
+    .large_group_window_columns = 32,
+    .most_light_group_columns = 32,
+    .sharing_lines = 6,
+};
+
+}  // namespace
+
+constinit const Backend kPortableBackend = {.supports = supports,
+                                            .choose_dots = choose_dots,
+                                            .offers = offers,
+                                            .tile_columns = tile_columns,
+                                            .tallest_tile = tallest_tile,
+                                            .arranged_bytes = arranged_bytes,
+                                            .arrange = nullptr,
+                                            .generate = nullptr,
+                                            .costs = kCosts};
+
+}  // namespace briskgemm

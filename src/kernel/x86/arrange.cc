@@ -1,0 +1,61 @@
+#include "kernel/x86/arrange.h"
+
+#include <cstring>
+
+#include "kernel/target.h"
+#include "kernel/x86/tiles.h"
+#include "simd/transpose.h"
+
+namespace briskgemm::x86 {
+namespace {
+
+i64 stored_bytes(const StoredPanels& b) {
+  return ceil_div(b.columns, kPanelColumns) * b.panel_bytes;
+}
+
+// Of the tiles that cover `columns`, the first so many transpose their weights.
+i64 transposed_tiles(AccessKey access, i64 columns) {
+  const Isa& isa = isa_of(access.target);
+  if (!transposes_b(access, vectors_for(isa, tile_columns(access, kMostTileRows)))) return 0;
+  return ceil_div(columns, isa.lanes) / kTransposedVectors;
+}
+
+void lay_along_depth(Target target, const StoredPanels& b, u8* to) {
+  const i64 pitch = round_up(b.depth, kLineBytes);
+  u8* const columns = to + kLineBytes;
+  simd_ops<TransposeOps>(target).dwords(ceil_div(b.depth, kStepDepth), b.columns, b.data,
+                                        kPanelStepBytes, columns, pitch);
+  const i64 vector_bytes = isa_of(target).lanes * i64{kStepDepth};
+  const i64 tail = b.depth & (vector_bytes - 1);
+  if (tail == 0) return;
+  for (i64 j = 0; j < b.columns; ++j) {
+    u8* const last_vector = columns + j * pitch + b.depth - tail;
+    std::memmove(last_vector + vector_bytes - tail, last_vector, tail);
+    std::memset(last_vector, 0, vector_bytes - tail);
+  }
+}
+
+}  // namespace
+
+i64 arranged_bytes(AccessKey access, const StoredPanels& b) {
+  if (access.reading == Reading::kAlongDepth) {
+    return kLineBytes + b.columns * round_up(b.depth, kLineBytes);
+  }
+  if (widens_b(access)) return 2 * stored_bytes(b);
+  return transposed_tiles(access, b.columns) > 0 ? stored_bytes(b) : 0;
+}
+
+void arrange(AccessKey access, const StoredPanels& b, u8* to) {
+  if (access.reading == Reading::kAlongDepth) return lay_along_depth(access.target, b, to);
+  const ArrangeOps& ops = simd_ops<ArrangeOps>(access.target);
+  if (widens_b(access)) return ops.widen(b.data, stored_bytes(b) / kPanelStepBytes, to);
+
+  // A narrower last tile reads the stored panels.
+  const int tile_panels = kTransposedVectors * isa_of(access.target).lanes / kPanelColumns;
+  const i64 tile_bytes = tile_panels * b.panel_bytes;
+  for (i64 tile = 0; tile < transposed_tiles(access, b.columns); ++tile) {
+    ops.transpose(b.data + tile * tile_bytes, b.panel_bytes, to + tile * tile_bytes);
+  }
+}
+
+}  // namespace briskgemm::x86

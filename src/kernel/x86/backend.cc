@@ -1,0 +1,83 @@
+#include "kernel/backend.h"
+
+#include "kernel/x86/arrange.h"
+#include "kernel/x86/generator.h"
+#include "kernel/x86/isa.h"
+#include "kernel/x86/tiles.h"
+
+namespace briskgemm {
+namespace x86 {
+namespace {
+
+// Without VNNI, vpmaddubsw adds two products in 16 bits and saturates. Packing recorded the largest
+// activation with which that, and adding up to eight such steps, cannot overflow.
+DotLadder choose_dots(Target target, const detail::SafeActivations& safe, i64 run_steps) {
+  if (isa_of(target).vnni) return DotLadder::only(Dot::kBytes);
+
+  constexpr Dot kByLevel[] = {Dot::kPairs, Dot::kBurst2, Dot::kBurst4, Dot::kBurst8};
+  DotLadder ladder{};
+  const auto add_rung = [&](Dot dot, u8 largest) {
+    ladder.dots[ladder.rungs] = dot;
+    ladder.largest[ladder.rungs] = largest;
+    ++ladder.rungs;
+  };
+  for (int level = std::size(kByLevel) - 1; level >= 0; --level) {
+    const Dot dot = kByLevel[level];
+    if (run_steps < least_steps_for_burst(traits(dot).burst_steps)) continue;
+    add_rung(dot, safe[level]);
+    if (safe[level] == 255) return ladder;
+  }
+  add_rung(Dot::kWiden, 255);
+  return ladder;
+}
+
+bool offers(AccessKey access) {
+  const DotTraits& dot = traits(access.dot);
+  if ((access.dot == Dot::kBytes) != isa_of(access.target).vnni && !dot.float_sums) return false;
+  if (access.reading == Reading::kShared) return true;
+  return dot.a_format == AFormat::kBytes && dot.burst_steps == 0;
+}
+
+constexpr Costs kCosts = {
+    .cached_b_bytes = 40 << 10,
+    .streams = 4,
+    .thin_streams = 2,
+    .thin_rows = 2,
+    // A wider tile has no general register left for it.
+    .most_ahead_panels = 4,
+    .fewest_block_rows = 48,
+    .l2_percent_for_bytes = 40,
+    .l2_percent_for_floats = 33,
+    .most_float_rows = 192,
+    .most_float_depth = 1024,
+    .held_columns = 384,
+    .most_rows_for_plain_b = 16,
+    .copied_b_depth = 512,
+    .copied_b_bytes = 128 << 10,
+    .most_columns_along_depth = 4,
+    .along_depth_alone = {.least_rows = 4, .least_depth = 64},
+    .along_depth_left_over = {.least_rows = 16, .least_depth = 128},
+    .least_rows_to_widen = 3,
+    .least_columns_to_widen = 33,
+    .window_pixel_bytes = 128,
+    .depthwise_window_columns = 256,
+    .small_group_window_columns = 64,
+    .large_group_window_columns = 32,
+    .most_light_group_columns = 32,
+    .sharing_lines = 6,
+};
+
+}  // namespace
+}  // namespace x86
+
+constinit const Backend kX86Backend = {.supports = x86::supports,
+                                       .choose_dots = x86::choose_dots,
+                                       .offers = x86::offers,
+                                       .tile_columns = x86::tile_columns,
+                                       .tallest_tile = x86::tallest_tile,
+                                       .arranged_bytes = x86::arranged_bytes,
+                                       .arrange = x86::arrange,
+                                       .generate = x86::generate,
+                                       .costs = x86::kCosts};
+
+}  // namespace briskgemm
