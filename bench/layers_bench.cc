@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "briskgemm/conv.h"
+#include "briskgemm/gated_linear.h"
 #include "briskgemm/linear.h"
 #include "fbgemm/Fbgemm.h"
 #include "fbgemm/QuantUtils.h"
@@ -93,6 +94,17 @@ void float_layer(benchmark::State& state, WeightType type, Activation activation
   s.time(state, [&] { layer.run(input, output); });
 }
 
+// Counts the operations of one half.
+void gated_layer(benchmark::State& state, WeightType type) {
+  const Shape s(state);
+  const auto weights = pattern<float>(s.n, s.k);
+  const briskgemm::GatedLinear layer(Linear({s.k, s.n, type, Activation::silu()}, weights),
+                                     Linear({s.k, s.n, type}, weights));
+  const auto input = pattern<float>(s.m, s.k);
+  auto output = pattern<float>(s.m, s.n);
+  s.time(state, [&] { layer.run(input, output); });
+}
+
 // Finds the input's range on each call, as the layer does.
 void dynamic_fbgemm(benchmark::State& state) {
   const Shape s(state);
@@ -151,6 +163,31 @@ void conv_fbgemm(benchmark::State& state) {
   }
 }
 
+// The size of the layers that are made and read below.
+constexpr int kOutputs = 1536;
+constexpr int kInputs = 576;
+
+template <class Weights>
+void time_making(benchmark::State& state, WeightType type, const Weights& weights) {
+  for ([[maybe_unused]] const auto iteration : state) Linear({kInputs, kOutputs, type}, weights);
+  state.SetItemsProcessed(state.iterations() * kOutputs * kInputs);
+}
+
+void make_from_floats(benchmark::State& state, WeightType type) {
+  time_making(state, type, pattern<float>(kOutputs, kInputs));
+}
+
+void make_from_q4_0(benchmark::State& state) {
+  const std::vector<uint8_t> bytes(std::size_t{kOutputs} * kInputs / 32 * 18, 0x21);
+  time_making(state, WeightType::kInt4Blocks, briskgemm::GgufWeights{bytes});
+}
+
+void read_row(benchmark::State& state, WeightType type) {
+  const Linear layer({kInputs, kOutputs, type}, pattern<float>(kOutputs, kInputs));
+  std::vector<float> row(kInputs);
+  for ([[maybe_unused]] const auto iteration : state) layer.read_row(77, row);
+}
+
 // Mostly the checksum.
 void view(benchmark::State& state) {
   const auto bytes = Linear({2048, 2048}, pattern<float>(2048, 2048)).save();
@@ -169,8 +206,21 @@ BENCHMARK_CAPTURE(float_layer, int8, WeightType::kInt8, Activation{})->Apply(sha
 BENCHMARK(dynamic_fbgemm)->Apply(shapes);
 BENCHMARK_CAPTURE(float_layer, int8_gelu, WeightType::kInt8, Activation::gelu())->Apply(shapes);
 BENCHMARK_CAPTURE(float_layer, fp16, WeightType::kFloat16, Activation{})->Apply(shapes);
+BENCHMARK_CAPTURE(float_layer, int4_blocks, WeightType::kInt4Blocks, Activation{})->Apply(shapes);
+BENCHMARK_CAPTURE(float_layer, int8_blocks, WeightType::kInt8Blocks, Activation{})->Apply(shapes);
+BENCHMARK_CAPTURE(gated_layer, int8, WeightType::kInt8)->Apply(shapes);
+BENCHMARK_CAPTURE(gated_layer, int4_blocks, WeightType::kInt4Blocks)->Apply(shapes);
 BENCHMARK(conv_layer);
 BENCHMARK(conv_fbgemm);
+BENCHMARK_CAPTURE(make_from_floats, int8, WeightType::kInt8);
+BENCHMARK_CAPTURE(make_from_floats, fp16, WeightType::kFloat16);
+BENCHMARK_CAPTURE(make_from_floats, int4_blocks, WeightType::kInt4Blocks);
+BENCHMARK_CAPTURE(make_from_floats, int8_blocks, WeightType::kInt8Blocks);
+BENCHMARK_CAPTURE(read_row, int8, WeightType::kInt8);
+BENCHMARK_CAPTURE(read_row, fp16, WeightType::kFloat16);
+BENCHMARK_CAPTURE(read_row, int4_blocks, WeightType::kInt4Blocks);
+BENCHMARK_CAPTURE(read_row, int8_blocks, WeightType::kInt8Blocks);
+BENCHMARK(make_from_q4_0);
 BENCHMARK(view);
 
 }  // namespace

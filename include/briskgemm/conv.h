@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <type_traits>
 #include <vector>
@@ -23,9 +24,13 @@ class Conv {
   /// `weights` is out_channels, the kernel's dimensions, in_channels / groups, also for a
   /// transposed convolution. `bias` has out_channels numbers or none. Both are copied.
   Conv(const ConvOptions& options, Span<const float> weights, Span<const float> bias = {})
-      : layer_(detail::make_layer(kClass, options, {weights, nullptr, bias})) {}
+      : layer_(detail::make_layer(kClass, options, {weights, bias})) {}
+  Conv(const ConvOptions& options, Float16Weights weights, Span<const float> bias = {})
+      : layer_(detail::make_layer(kClass, options, {weights, bias})) {}
+  Conv(const ConvOptions& options, Bfloat16Weights weights, Span<const float> bias = {})
+      : layer_(detail::make_layer(kClass, options, {weights, bias})) {}
   Conv(const ConvOptions& options, const QuantizedWeights& weights, Span<const float> bias = {})
-      : layer_(detail::make_layer(kClass, options, {{}, &weights, bias})) {}
+      : layer_(detail::make_layer(kClass, options, {weights, bias})) {}
 
   /// The size of the image that one of `image_size` turns into.
   Dims output_size(const Dims& image_size) const {
@@ -49,6 +54,7 @@ class Conv {
   /// With the defaults filled in.
   ConvOptions options() const { return detail::conv_options(*layer_); }
 
+  std::size_t size_bytes() const { return detail::layer_bytes(*layer_); }
   std::vector<std::uint8_t> save() const { return detail::save_layer(*layer_); }
   static Conv load(Span<const std::uint8_t> bytes) {
     return Conv(detail::load_layer(kClass, bytes));

@@ -4,7 +4,6 @@
 #include <array>
 #include <cstdint>
 #include <initializer_list>
-#include <limits>
 
 #include "briskgemm/activation.h"
 #include "briskgemm/quantization.h"
@@ -12,19 +11,38 @@
 
 namespace briskgemm {
 
-/// How a layer keeps its weights. kInt8 has a scale for each output channel.
-enum class WeightType : std::uint8_t { kInt8, kFloat16, kBfloat16, kFloat32 };
+/// How a layer keeps its weights. Saved layers hold these numbers.
+enum class WeightType : std::uint8_t {
+  kInt8 = 0,  ///< With a scale for each output channel.
+  kFloat16 = 1,
+  kBfloat16 = 2,
+  kFloat32 = 3,
+  kInt4Blocks = 4,  ///< With a scale for every 32 weights, or as BlockWeights say.
+  kInt8Blocks = 5,  ///< Likewise.
+};
 
-/// Weights that are int8 already, in the same order as float ones.
+/// The bits of IEEE half-precision weights, in the same order as float ones.
+struct Float16Weights {
+  Span<const std::uint16_t> bits;
+};
+
+/// The bits of bfloat16 weights, in the same order as float ones.
+struct Bfloat16Weights {
+  Span<const std::uint16_t> bits;
+};
+
+/// Weights that are int8 already, in the same order as float ones. A weight is
+/// scale * (value - zero point). Of unsigned weights, subtract 128 from values and zero points.
 struct QuantizedWeights {
   Span<const std::int8_t> values;
-  Span<const float> scales;  ///< One for each output channel.
+  Span<const float> scales;               ///< One for each output channel, or one for all.
+  Span<const std::int8_t> zero_points{};  ///< Likewise, or none.
 };
 
 struct LinearOptions {
   int in_features = 0;
   int out_features = 0;
-  WeightType weight_type = WeightType::kInt8;  ///< The float types need float input.
+  WeightType weight_type = WeightType::kInt8;  ///< All others need float input.
   Activation activation{};
   Quantization input{};     ///< Required for byte input, refused for floats.
   Quantization output{};    ///< Required for byte output, refused for floats.

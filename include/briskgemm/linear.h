@@ -1,18 +1,22 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <type_traits>
 #include <vector>
 
+#include "briskgemm/block_weights.h"
 #include "briskgemm/detail/layer.h"
 #include "briskgemm/layer_options.h"
 #include "briskgemm/span.h"
 
 namespace briskgemm {
 
+class GatedLinear;
+
 /// output = activation(input * weights^T + bias + residual), for any number of rows.
 ///
-/// `Linear<float>` takes and gives floats; with int8 weights it quantizes each input row by itself.
+/// `Linear<float>` takes and gives floats; with integer weights it quantizes each row by itself.
 /// With std::uint8_t or std::int8_t as `In` the layer is statically quantized, and `Out` is either
 /// of those or float.
 ///
@@ -27,9 +31,21 @@ class Linear {
   /// `weights` has a row of in_features numbers for each output, and `bias` has out_features
   /// numbers or none. Both are copied.
   Linear(const LinearOptions& options, Span<const float> weights, Span<const float> bias = {})
-      : layer_(detail::make_layer(kClass, options, {weights, nullptr, bias})) {}
+      : layer_(detail::make_layer(kClass, options, {weights, bias})) {}
+  Linear(const LinearOptions& options, Float16Weights weights, Span<const float> bias = {})
+      : layer_(detail::make_layer(kClass, options, {weights, bias})) {}
+  Linear(const LinearOptions& options, Bfloat16Weights weights, Span<const float> bias = {})
+      : layer_(detail::make_layer(kClass, options, {weights, bias})) {}
   Linear(const LinearOptions& options, const QuantizedWeights& weights, Span<const float> bias = {})
-      : layer_(detail::make_layer(kClass, options, {{}, &weights, bias})) {}
+      : layer_(detail::make_layer(kClass, options, {weights, bias})) {}
+
+  /// For Linear<float>, with WeightType::kInt4Blocks or kInt8Blocks. The first is a template so
+  /// that a bare {values, scales} means QuantizedWeights.
+  template <class = void>
+  Linear(const LinearOptions& options, const BlockWeights& weights, Span<const float> bias = {})
+      : layer_(detail::make_layer(kClass, options, {weights, bias})) {}
+  Linear(const LinearOptions& options, GgufWeights weights, Span<const float> bias = {})
+      : layer_(detail::make_layer(kClass, options, {weights, bias})) {}
 
   /// Computes one thread id's share of `output`; call it for every id, on any threads and in any
   /// order. `input` holds whole rows, `output` as many, and they don't overlap.
@@ -45,6 +61,15 @@ class Linear {
   }
 
   LinearOptions options() const { return detail::linear_options(*layer_); }
+
+  /// The in_features weights of output `row`, as the layer has rounded them. With it, an output
+  /// layer also serves as the embedding table that it is tied to.
+  void read_row(int row, Span<float> weights) const {
+    detail::read_weight_row(*layer_, row, weights);
+  }
+
+  /// The size of the packed weights and the bias, in memory and when saved.
+  std::size_t size_bytes() const { return detail::layer_bytes(*layer_); }
 
   /// The whole layer, as the same bytes on every CPU.
   std::vector<std::uint8_t> save() const { return detail::save_layer(*layer_); }
@@ -62,6 +87,8 @@ class Linear {
   static Linear view(std::vector<std::uint8_t>&& temporary) = delete;
 
  private:
+  friend class GatedLinear;
+
   static constexpr detail::LayerClass kClass{false, detail::element_of<In>(),
                                              detail::element_of<Out>()};
 

@@ -1,121 +1,102 @@
-// Builds a layer's image from the caller's weights.
+// Decides how a new layer holds its weights, and builds its image.
 #include <algorithm>
-#include <cmath>
 #include <cstring>
-#include <numeric>
 #include <utility>
 
-#include "base/check.h"
-#include "fbgemm/QuantUtils.h"
+#include "briskgemm/detail/half.h"
 #include "layers/layer.h"
-#include "pack/float_weights.h"
+#include "layers/source.h"
+#include "layers/write.h"
+#include "quant/rotation.h"
+#include "simd/float_environment.h"
 
 namespace briskgemm::detail {
 namespace {
 
-template <class T>
-void check_array(const char* where, const char* name, Span<T> array, i64 size) {
-  if (std::cmp_not_equal(array.size(), size)) {
-    fail(where, ": ", name, " has ", array.size(), " elements, but the options call for ", size);
-  }
-  check_not_null(where, name, array.data());
+// For weights that arrive as integers, which are held without loss.
+void choose_blocks(LayerSpec& spec, i64 block_size, Span<const float> scales,
+                   Span<const i8> zero_points) {
+  const auto is_half = [](float scale) { return from_half(to_half(scale, true)) == scale; };
+  const i64 whole_block = std::min<i64>(block_size, spec.in_channels);
+  spec.block_chunks = static_cast<i32>(ceil_div(whole_block, kChunkDepth));
+  spec.float_scales = std::ranges::all_of(scales, is_half) ? 0 : 1;
+  // Even if all are 0, so that the two halves of a GatedLinear agree.
+  spec.zero_points = zero_points.empty() ? 0 : 1;
 }
 
-void check_source(const char* where, const LayerSpec& spec, const LayerSource& source) {
-  const i64 count = i64{spec.depth()} * spec.out_channels;
-  if (source.quantized == nullptr) {
-    check_array(where, "weights", source.weights, count);
-  } else if (spec.weight_type() == WeightType::kInt8) {
-    check_array(where, "weights.values", source.quantized->values, count);
-    check_array(where, "weights.scales", source.quantized->scales, spec.out_channels);
-  } else {
-    fail(where, ": weight_type is ", spec.weight_code, ", but QuantizedWeights need kInt8");
-  }
-  if (!source.bias.empty()) check_array(where, "bias", source.bias, spec.out_channels);
-}
-
-// The largest size among `count` weights from `first` on, which must be finite.
-float largest_weight(const char* where, Span<const float> weights, i64 first, i64 count) {
-  float min = 0;
-  float max = 0;
-  fbgemm::FindMinMax(&weights[first], &min, &max, count);
-  if (!std::isfinite(min) || !std::isfinite(max)) {
-    const float* bad = std::find_if_not(&weights[first], weights.end(),
-                                        [](float weight) { return std::isfinite(weight); });
-    fail(where, ": weights[", bad - weights.data(), "] is ", *bad, ", but must be finite");
-  }
-  return std::max(-min, max);
-}
-
-// Symmetric, from -127 to 127.
-float weight_scale(float largest, float bias, const LayerSpec& spec) {
-  if (largest == 0) return 1;
-  double least = std::numeric_limits<float>::min();
-  // Byte output counts the bias in units of the sum. Where a channel's weights have all but
-  // vanished, as batch normalization often leaves some, that count must not overflow.
-  if (spec.output_type() != Element::kFloat && std::isfinite(bias)) {
-    least = std::clamp(0x1p-60 * std::abs(bias) / spec.input.scale, least, 1.0);
-  }
-  return std::max(largest / 127, static_cast<float>(least));
-}
-
-void write_int8(const char* where, const LayerSpec& spec, const LayerSource& source,
-                const ImageLayout& layout, u8* image) {
-  const i64 depth = spec.depth();
-  const auto* bias = reinterpret_cast<const float*>(image + layout.bias);
-  auto* scales = reinterpret_cast<float*>(image + layout.scales);
-  auto* sums = reinterpret_cast<i32*>(image + layout.weight_sums);
-
-  std::vector<i8> rounded(source.weights.size());
-  const i8* values = source.quantized != nullptr ? source.quantized->values.data() : rounded.data();
-  for (i64 j = 0; j < spec.out_channels; ++j) {
-    const i64 first = j * depth;
-    if (source.quantized != nullptr) {
-      scales[j] = source.quantized->scales[j];
-    } else {
-      scales[j] = weight_scale(largest_weight(where, source.weights, first, depth), bias[j], spec);
-      fbgemm::Quantize(&source.weights[first], &rounded[first], depth, {scales[j], 0, 8});
+// Fills in the fields that the options leave open.
+void choose_layout(LayerSpec& spec, const LayerSource& source) {
+  spec.omits_bias = source.bias.empty() ? 1 : 0;
+  const auto* quantized = std::get_if<QuantizedWeights>(&source.weights);
+  if (spec.input_type() != Element::kFloat) {
+    const auto is_set = [](i8 zero_point) { return zero_point != 0; };
+    if (quantized != nullptr && std::ranges::any_of(quantized->zero_points, is_set)) {
+      spec.zero_points = 1;
     }
-    sums[j] = std::accumulate(values + first, values + first + depth, 0);
-  }
-
-  if (spec.is_conv()) {
-    pack_conv_weights(spec.shape(), values, image + layout.weights);
-  } else {
-    pack_weights(int8_shape(spec), values, {true, depth}, image + layout.weights);
+  } else if (const auto* blocks = std::get_if<BlockWeights>(&source.weights)) {
+    choose_blocks(spec, blocks->block_size, blocks->scales, blocks->zero_points);
+  } else if (quantized != nullptr) {
+    // Integers can't be rotated. With weights in blocks, the input gets finer scales instead.
+    choose_blocks(spec, spec.in_channels, quantized->scales, quantized->zero_points);
+  } else if (spec.asks_for_blocks()) {
+    spec.block_chunks = 1;
+  } else if (spec.weight_type() == WeightType::kInt8) {
+    if (spec.in_channels > kMaxDepth) {
+      // An int32 could not hold the sum of a whole row.
+      spec.block_chunks = 1;
+    } else if (spec.in_channels > kMostUnrotated) {
+      spec.rotated = 1;
+    }
   }
 }
 
-void write_floats(const char* where, const LayerSpec& spec, Span<const float> weights, u8* to) {
-  const float largest = largest_weight(where, weights, 0, std::ssize(weights));
-  if (spec.weight_type() == WeightType::kFloat16 && largest >= 65520) {
-    fail(where, ": a weight of size ", largest, " is beyond kFloat16; use kBfloat16 or kFloat32");
-  }
-  pack_float_weights(where, float_weights(spec, nullptr), weights.data(), true, 1, to);
-}
-
-SharedLayer make(const char* where, const LayerSpec& spec, const LayerSource& source) {
-  check_source(where, spec, source);
+// Gives null where write_block_weights() gives up.
+Buffer write_image(const char* where, const LayerSpec& spec, const LayerSource& source) {
   const ImageLayout layout(spec);
-  Buffer storage = allocate_buffer(layout.end);
+  Buffer storage = allocate_image(spec);
   u8* image = storage.get();
   std::memset(image, 0, layout.end);
-  std::copy(source.bias.begin(), source.bias.end(), reinterpret_cast<float*>(image + layout.bias));
-  if (spec.weight_type() == WeightType::kInt8) {
-    write_int8(where, spec, source, layout, image);
-  } else {
-    write_floats(where, spec, source.weights, image + layout.weights);
+  std::ranges::copy(source.bias, section<float>(image, layout.bias));
+  const WriteJob job{
+      .where = where, .spec = spec, .source = source, .layout = layout, .image = image};
+  switch (spec.weight_layout()) {
+    case WeightLayout::kInt8:
+      write_int8_weights(job);
+      break;
+    case WeightLayout::kFloats:
+      write_float_weights(job);
+      break;
+    case WeightLayout::kBlocks:
+      if (!write_block_weights(job)) return nullptr;
+      break;
   }
-  return SharedLayer(std::make_shared<Layer>(where, spec, image, std::move(storage)));
+  return storage;
+}
+
+SharedLayer make(const char* where, LayerSpec spec, const LayerSource& source) {
+  check_source(where, spec, source);
+  choose_layout(spec, source);
+  Buffer storage = write_image(where, spec, source);
+  if (storage == nullptr) {
+    spec.float_scales = 1;
+    storage = write_image(where, spec, source);
+  }
+  const u8* bytes = storage.get();
+  return open_layer(where, {.spec = spec,
+                            .version = kNewestLayerVersion,
+                            .bytes = bytes,
+                            .storage = std::move(storage)});
 }
 
 }  // namespace
 
 SharedLayer make_layer(LayerClass type, const LinearOptions& options, const LayerSource& source) {
+  const DefaultFloatEnvironment environment;
   return make("Linear", spec_of(type, options), source);
 }
 
 SharedLayer make_layer(LayerClass type, const ConvOptions& options, const LayerSource& source) {
+  const DefaultFloatEnvironment environment;
   return make("Conv", spec_of(type, options), source);
 }
 

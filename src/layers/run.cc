@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "base/check.h"
+#include "base/overlap.h"
 #include "engine/conv/conv.h"
 #include "engine/product.h"
 #include "layers/layer.h"
@@ -10,11 +11,8 @@
 namespace briskgemm::detail {
 namespace {
 
-u64 bytes_of(Element element) { return element == Element::kFloat ? 4 : 1; }
-
-bool overlap(const void* a, u64 a_bytes, const void* b, u64 b_bytes) {
-  const auto distance = reinterpret_cast<std::uintptr_t>(a) - reinterpret_cast<std::uintptr_t>(b);
-  return distance < b_bytes || 0 - distance < a_bytes;
+i64 bytes_of(u64 count, Element element) {
+  return static_cast<i64>(element == Element::kFloat ? 4 * count : count);
 }
 
 // How many `items`, of `item_size` elements each, the input holds.
@@ -40,7 +38,7 @@ void check_residual(const char* where, const LayerSpec& spec, const LayerCall& c
   }
   if (call.output.size == 0) return;
   check_not_null(where, "residual", call.residual.data);
-  const u64 bytes = call.output.size * bytes_of(spec.output_type());
+  const i64 bytes = bytes_of(call.output.size, spec.output_type());
   if (call.residual.data != call.output.data &&
       overlap(call.residual.data, bytes, call.output.data, bytes)) {
     fail(where, ": residual overlaps output without being the same array");
@@ -59,25 +57,38 @@ void check_residual(const char* where, const LayerSpec& spec, const LayerCall& c
   if (output_size == 0) return false;
   check_not_null(where, "input", call.input.data);
   check_not_null(where, "output", call.output.data);
-  if (overlap(call.input.data, call.input.size * bytes_of(spec.input_type()), call.output.data,
-              output_size * bytes_of(spec.output_type()))) {
+  if (overlap(call.input.data, bytes_of(call.input.size, spec.input_type()), call.output.data,
+              bytes_of(output_size, spec.output_type()))) {
     fail(where, ": input overlaps output");
   }
   return true;
 }
 
 Destination destination(const Layer& layer, const LayerCall& call) {
-  return {&layer.epilogue, call.output.data, layer.spec.out_channels, call.residual.data};
+  return {.epilogue = &layer.epilogue.plain(),
+          .c = call.output.data,
+          .ldc = layer.image.spec.out_channels,
+          .residual = call.residual.data,
+          .lowered = &layer.epilogue.lowered()};
 }
 
-Activations::Kind kind_of(Element input) {
-  if (input == Element::kFloat) return Activations::Kind::kFloatsByRow;
-  return input == Element::kInt8 ? Activations::Kind::kInt8 : Activations::Kind::kUint8;
+[[gnu::always_inline]] inline void run_rows(const char* where, const Layer& layer, const Gate* gate,
+                                            const LayerCall& call) {
+  const LayerSpec& spec = layer.image.spec;
+  const int rows = count_items(where, "rows", call, spec.in_channels);
+  if (!check_call(where, spec, call, rows)) return;
+  const Activations a{.kind = layer.input_kind,
+                      .data = call.input.data,
+                      .rows = rows,
+                      .columns = spec.in_channels,
+                      .ld = spec.in_channels};
+  run_product({.a = a, .b = layer.weights, .to = destination(layer, call), .gate = gate},
+              call.thread_id, call.num_threads);
 }
 
 // For one image.
 ConvShape shape_for(const char* where, const Layer& layer, const Dims& image_size) {
-  const int dimensions = layer.spec.dimensions;
+  const int dimensions = layer.image.spec.dimensions;
   if (image_size.size() != dimensions) {
     fail(where, ": image_size has ", image_size.size(), " numbers, but kernel has ", dimensions);
   }
@@ -94,20 +105,13 @@ ConvShape shape_for(const char* where, const Layer& layer, const Dims& image_siz
 }  // namespace
 
 void run_linear(const Layer& layer, const LayerCall& call) {
-  const char* where = "Linear::run";
-  const LayerSpec& spec = layer.spec;
-  const int rows = count_items(where, "rows", call, spec.in_channels);
-  if (!check_call(where, spec, call, rows)) return;
+  run_rows("Linear::run", layer, nullptr, call);
+}
 
-  const bool int8 = spec.weight_type() == WeightType::kInt8;
-  const Activations a{.kind = int8 ? kind_of(spec.input_type()) : Activations::Kind::kFloats,
-                      .data = call.input.data,
-                      .rows = rows,
-                      .columns = spec.in_channels,
-                      .ld = spec.in_channels};
-  run_product(
-      {a, int8 ? view_weights(layer.int8) : view_weights(layer.floats), destination(layer, call)},
-      call.thread_id, call.num_threads);
+void run_gated(const Layer& gate, const Layer& up, const LayerCall& call) {
+  const Gate second{
+      .b = gate.weights, .epilogue = gate.epilogue.plain(), .lowered = gate.epilogue.lowered()};
+  run_rows("GatedLinear::run", up, &second, call);
 }
 
 Dims conv_output_size(const Layer& layer, const Dims& image_size) {
@@ -123,12 +127,12 @@ void run_conv(const Layer& layer, const Dims& image_size, const LayerCall& call)
   shape.batch = count_items(where, "images", call, shape.input_pixels() * shape.in_channels);
   const i64 pixels = shape.output_pixels();
   check_between(where, "the number of output pixels", pixels, 0, std::numeric_limits<int>::max());
-  if (!check_call(where, layer.spec, call, pixels)) return;
+  if (!check_call(where, layer.image.spec, call, pixels)) return;
 
   run_convolution({.shape = shape,
                    .input = call.input.data,
-                   .signed_input = layer.spec.input_type() == Element::kInt8,
-                   .padding = static_cast<u8>(layer.epilogue.a_zero_point),
+                   .signed_input = layer.image.spec.input_type() == Element::kInt8,
+                   .padding = static_cast<u8>(layer.epilogue.plain().a_zero_point),
                    .weights = *layer.conv,
                    .to = destination(layer, call)},
                   call.thread_id, call.num_threads);

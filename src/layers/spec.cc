@@ -1,79 +1,27 @@
 #include "layers/spec.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "base/check.h"
 #include "briskgemm/detail/int8_weights.h"
-#include "layers/layer.h"
+#include "kernel/dot.h"
 
-namespace briskgemm {
-
-Dims::Dims(Span<const int> values) : size_(static_cast<int>(values.size())) {
-  check_between("Dims", "the number of dimensions", static_cast<i64>(values.size()), 0, 3);
-  std::copy(values.begin(), values.end(), values_.begin());
-}
-
-namespace detail {
+namespace briskgemm::detail {
 namespace {
-
-using Axis = LayerSpec::Axis;
 
 // Keeps every size in bytes far from overflow.
 constexpr i64 kMostWeights = i64{1} << 40;
 
-// The lists of ConvOptions, each with the field that it fills. Of two that fill the same field, the
-// later wins.
-struct AxisOption {
-  const char* name;
-  Dims ConvOptions::*list;
-  i32 Axis::*field;
-  int least;
-};
-
-constexpr std::array<AxisOption, 7> kAxisOptions = {{
-    {"kernel", &ConvOptions::kernel, &Axis::kernel, 1},
-    {"stride", &ConvOptions::stride, &Axis::stride, 1},
-    {"dilation", &ConvOptions::dilation, &Axis::dilation, 1},
-    {"padding", &ConvOptions::padding, &Axis::pad_before, 0},
-    {"padding", &ConvOptions::padding, &Axis::pad_after, 0},
-    {"padding_after", &ConvOptions::padding_after, &Axis::pad_after, 0},
-    {"output_padding", &ConvOptions::output_padding, &Axis::output_pad, 0},
-}};
-
-bool is_given(Quantization quantization) {
-  return quantization.scale != 0 || quantization.zero_point != 0;
-}
-
-template <class Options>
-LayerSpec common_spec(LayerClass type, const Options& options) {
-  LayerSpec spec;
-  spec.input_element = static_cast<i32>(type.input);
-  spec.output_element = static_cast<i32>(type.output);
-  spec.gelu = static_cast<i32>(options.activation.function);
-  spec.min = options.activation.min;
-  spec.max = options.activation.max;
-  spec.input = options.input;
-  spec.output = options.output;
-  spec.residual = options.residual;
-  return spec;
-}
-
-template <class Options>
-Options common_options(const LayerSpec& spec) {
-  return {.activation = {static_cast<ActivationFunction>(spec.gelu), spec.min, spec.max},
-          .input = spec.input,
-          .output = spec.output,
-          .residual = spec.residual};
-}
+constexpr std::array<const char*, 6> kWeightTypeNames = {"kInt8",    "kFloat16",    "kBfloat16",
+                                                         "kFloat32", "kInt4Blocks", "kInt8Blocks"};
 
 void check_types(const char* where, const LayerSpec& spec) {
   check_between(where, "the input type", spec.input_element, spec.is_conv() ? 1 : 0, 2);
   const bool floats = spec.input_type() == Element::kFloat;
   check_between(where, "the output type", spec.output_element, 0, floats ? 0 : 2);
-  check_between(where, "weight_type", spec.weight_code, 0, 3);
+  check_between(where, "weight_type", spec.weight_code, 0, std::ssize(kWeightTypeNames) - 1);
   if (!floats && spec.weight_type() != WeightType::kInt8) {
-    fail(where, ": weight_type is ", spec.weight_code, ", but byte input needs WeightType::kInt8");
+    fail(where, ": weight_type is ", name_of(spec.weight_type()), ", but byte input needs kInt8");
   }
   check_quantization(where, "input", spec.input, spec.input_type());
   check_quantization(where, "output", spec.output, spec.output_type());
@@ -93,14 +41,15 @@ void check_geometry(const char* where, const LayerSpec& spec) {
   }
   check_between(where, "transposed", spec.transposed, 0, conv ? 1 : 0);
   for (int d = 0; d < 3; ++d) {
-    const Axis& axis = spec.axes[d];
-    if (d < 3 - spec.dimensions && axis != Axis{}) fail(where, ": axis ", d, " is not in use");
+    const LayerSpec::Axis& axis = spec.axes[d];
+    if (d < 3 - spec.dimensions && axis != LayerSpec::Axis{})
+      fail(where, ": axis ", d, " is not in use");
     if (spec.transposed == 0 && axis.output_pad != 0) {
       fail(where, ": output_padding is ", axis.output_pad, ", but the layer is not transposed");
     }
   }
   spec.shape().check(where);
-  if (spec.weight_type() == WeightType::kInt8) {
+  if (spec.input_type() != Element::kFloat) {
     check_between(where, conv ? "the number of weights of an output channel" : "in_features",
                   spec.depth(), 1, kMaxDepth);
   }
@@ -108,7 +57,43 @@ void check_geometry(const char* where, const LayerSpec& spec) {
                 kMostWeights);
 }
 
+void check_activation(const char* where, const LayerSpec& spec) {
+  check_between(where, "activation.function", spec.function_code, 0,
+                static_cast<int>(ActivationFunction::kLeakyRelu));
+  if (!(spec.min <= spec.max)) {
+    fail(where, ": activation.min is ", spec.min, ", and activation.max is ", spec.max);
+  }
+  if (!std::isfinite(spec.slope)) {
+    fail(where, ": activation.slope is ", spec.slope, ", but must be finite");
+  }
+  if (spec.slope != 0 && spec.function() != ActivationFunction::kLeakyRelu) {
+    fail(where, ": activation.slope is ", spec.slope, ", but only kLeakyRelu has a slope");
+  }
+}
+
+// Only a damaged file fails these checks.
+void check_layout(const char* where, const LayerSpec& spec) {
+  const bool float_input = spec.input_type() == Element::kFloat;
+  const bool may_have_blocks =
+      spec.asks_for_blocks() || (float_input && spec.weight_type() == WeightType::kInt8);
+  check_between(where, "the block size in 32s", spec.block_chunks, spec.asks_for_blocks() ? 1 : 0,
+                may_have_blocks ? ceil_div(spec.in_channels, kChunkDepth) : 0);
+
+  const auto check_flag = [&](const char* name, u8 flag, bool allowed) {
+    check_between(where, name, flag, 0, allowed ? 1 : 0);
+  };
+  const bool blocks = spec.weight_layout() == WeightLayout::kBlocks;
+  const bool by_row = float_input && spec.weight_layout() == WeightLayout::kInt8;
+  check_flag("the flag for float scales", spec.float_scales, blocks);
+  check_flag("the flag for zero points", spec.zero_points, blocks || !float_input);
+  check_flag("the flag for rotation", spec.rotated, by_row);
+  check_flag("the flag for no bias", spec.omits_bias, true);
+  if (by_row) check_between(where, "in_features", spec.in_channels, 1, kMaxDepth);
+}
+
 }  // namespace
+
+const char* name_of(WeightType type) { return kWeightTypeNames.at(static_cast<int>(type)); }
 
 void check_quantization(const char* where, const char* name, Quantization quantization,
                         Element element) {
@@ -128,78 +113,31 @@ void check_quantization(const char* where, const char* name, Quantization quanti
   }
 }
 
-void LayerSpec::check(const char* where) const {
+void check_channel_scale(const char* where, i64 channel, float scale) {
+  if (!std::isfinite(scale) || scale < 0) {
+    fail(where, ": scales[", channel, "] is ", scale, ", but must be finite and not negative");
+  }
+}
+
+void LayerSpec::check_options(const char* where) const {
   check_between(where, "the number of dimensions", dimensions, 0, 3);
   check_types(where, *this);
   check_geometry(where, *this);
-  check_between(where, "applies_gelu", gelu, 0, 1);
-  if (!(min <= max)) fail(where, ": activation.min is ", min, ", and activation.max is ", max);
+  check_activation(where, *this);
+}
+
+void LayerSpec::check(const char* where) const {
+  check_options(where);
+  check_layout(where, *this);
 }
 
 ConvShape LayerSpec::shape() const {
   ConvShape result{0, in_channels, out_channels, groups, transposed != 0, {}};
   for (int d = 0; d < 3; ++d) {
-    const Axis& a = axes[d];
+    const LayerSpec::Axis& a = axes[d];
     result.axes[d] = {1, a.kernel, a.stride, a.dilation, a.pad_before, a.pad_after, a.output_pad};
   }
   return result;
 }
 
-LayerSpec spec_of(LayerClass type, const LinearOptions& options) {
-  LayerSpec spec = common_spec(type, options);
-  spec.weight_code = static_cast<i32>(options.weight_type);
-  spec.in_channels = options.in_features;
-  spec.out_channels = options.out_features;
-  spec.check("Linear");
-  return spec;
-}
-
-LayerSpec spec_of(LayerClass type, const ConvOptions& options) {
-  LayerSpec spec = common_spec(type, options);
-  spec.dimensions = options.kernel.size();
-  check_at_least("Conv", "the number of dimensions of kernel", spec.dimensions, 1);
-  spec.in_channels = options.in_channels;
-  spec.out_channels = options.out_channels;
-  spec.groups = options.groups;
-  spec.transposed = options.transposed ? 1 : 0;
-  for (const AxisOption& option : kAxisOptions) {
-    const Dims& list = options.*option.list;
-    if (list.size() != 0 && list.size() != spec.dimensions) {
-      fail("Conv: ", option.name, " has ", list.size(), " numbers, but kernel has ",
-           spec.dimensions);
-    }
-    for (int d = 0; d < list.size(); ++d) {
-      check_at_least("Conv", option.name, list[d], option.least);
-      spec.axes[3 - spec.dimensions + d].*option.field = list[d];
-    }
-  }
-  spec.check("Conv");
-  return spec;
-}
-
-LinearOptions linear_options(const Layer& layer) {
-  auto options = common_options<LinearOptions>(layer.spec);
-  options.in_features = layer.spec.in_channels;
-  options.out_features = layer.spec.out_channels;
-  options.weight_type = layer.spec.weight_type();
-  return options;
-}
-
-ConvOptions conv_options(const Layer& layer) {
-  const LayerSpec& spec = layer.spec;
-  auto options = common_options<ConvOptions>(spec);
-  options.in_channels = spec.in_channels;
-  options.out_channels = spec.out_channels;
-  options.groups = spec.groups;
-  options.transposed = spec.transposed != 0;
-  for (const AxisOption& option : kAxisOptions) {
-    if ((options.*option.list).size() != 0) continue;
-    std::array<int, 3> values{};
-    for (int d = 0; d < 3; ++d) values[d] = spec.axes[d].*option.field;
-    options.*option.list = Dims(Span<const int>(&values[3 - spec.dimensions], spec.dimensions));
-  }
-  return options;
-}
-
-}  // namespace detail
-}  // namespace briskgemm
+}  // namespace briskgemm::detail

@@ -11,8 +11,6 @@ namespace {
 
 constexpr i64 kCacheLineBytes = 64;
 constexpr i64 kHugePageBytes = 2 << 20;
-// A buffer's last part gets a huge page of its own if it leaves no more than this unused.
-constexpr i64 kMostWastedBytes = kHugePageBytes / 4;
 
 // Lies just below a buffer's data, and says how to free it.
 struct Header {
@@ -31,8 +29,8 @@ u8* place_data(Header header, i64 alignment) {
 
 }  // namespace
 
-Buffer allocate_buffer(i64 bytes) {
-  const i64 huge_bytes = (bytes + kMostWastedBytes) / kHugePageBytes * kHugePageBytes;
+Buffer allocate_buffer(i64 bytes, i64 most_wasted_bytes) {
+  const i64 huge_bytes = (bytes + most_wasted_bytes) / kHugePageBytes * kHugePageBytes;
   if (huge_bytes == 0) {
     // Aligned by hand, since aligned allocations of changing sizes fragment glibc's heap.
     auto* start = static_cast<u8*>(::operator new(kHeaderBytes + kCacheLineBytes + bytes));

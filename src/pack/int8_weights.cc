@@ -113,6 +113,20 @@ void pack_plain(const Int8Shape& shape, const u8* from, i64 ld, i64 columns, u8*
   }
 }
 
+// For runs of 1, 2, 4 and 8 steps: the greatest sum of positive, and of negative, weights.
+using LaneSums = i32[4][2];
+
+// Writes the header in front of the finished panels.
+Int8Weights finish_packing(const Int8Shape& shape, const LaneSums& lane_sums, void* to) {
+  Header header{.shape = shape};
+  for (int level = 0; level < 4; ++level) {
+    header.safe[level] = std::min(
+        {255, 32767 / std::max(1, lane_sums[level][0]), 32768 / std::max(1, lane_sums[level][1])});
+  }
+  write_header(header, to);
+  return {static_cast<const i8*>(to) + sizeof header, shape, header.safe};
+}
+
 }  // namespace
 
 i64 packed_bytes(const Int8Shape& shape) {
@@ -123,10 +137,8 @@ Int8Weights pack_weights(const Int8Shape& shape, const i8* from, Int8Layout layo
   // A strip is measured while it is still in cache. Rows of a plain source are read by the line.
   const i64 strip = layout.transposed ? kPanelColumns : 8 * kPanelColumns;
   const auto* source = reinterpret_cast<const u8*>(from);
-  u8* const panels = static_cast<u8*>(to) + sizeof(Header);
-  u8* panel = panels;
-  // For runs of 1, 2, 4 and 8 steps: the greatest sum of positive, and of negative, weights.
-  i32 lane_sums[4][2] = {};
+  u8* panel = static_cast<u8*>(to) + sizeof(Header);
+  LaneSums lane_sums = {};
   const i64 groups_with_weights = is_empty(shape) ? 0 : shape.groups;
   for (i64 group = 0; group < groups_with_weights; ++group) {
     for (i64 j = 0; j < shape.columns; j += strip) {
@@ -146,13 +158,20 @@ Int8Weights pack_weights(const Int8Shape& shape, const i8* from, Int8Layout layo
   // Each group's share of the buffer has room for a header, but only the first is used.
   std::memset(panel, 0, (shape.groups - 1) * sizeof(Header));
 
-  Header header{.shape = shape};
-  for (int level = 0; level < 4; ++level) {
-    header.safe[level] = std::min(
-        {255, 32767 / std::max(1, lane_sums[level][0]), 32768 / std::max(1, lane_sums[level][1])});
+  return finish_packing(shape, lane_sums, to);
+}
+
+void pack_weights_by_panel(const Int8Shape& shape, const PanelSource& source, void* to) {
+  u8* panel = static_cast<u8*>(to) + sizeof(Header);
+  LaneSums lane_sums = {};
+  for (i64 first = 0; first < shape.columns; first += kPanelColumns) {
+    const i64 columns = std::min<i64>(kPanelColumns, shape.columns - first);
+    const auto* from = reinterpret_cast<const u8*>(source(first, columns));
+    pack_transposed(shape, from, shape.depth, columns, panel);
+    simd_ops<ByteOps>().bound_lanes(panel, ceil_div(shape.depth, kStepDepth), lane_sums);
+    panel += panel_bytes(shape);
   }
-  write_header(header, to);
-  return {reinterpret_cast<const i8*>(panels), shape, header.safe};
+  finish_packing(shape, lane_sums, to);
 }
 
 void seal_weights(void* packed) {

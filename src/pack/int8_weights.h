@@ -1,6 +1,8 @@
 // Packed int8 weights, as the engine sees them.
 #pragma once
 
+#include <functional>
+
 #include "briskgemm/detail/int8_weights.h"
 #include "kernel/contract.h"
 
@@ -32,4 +34,13 @@ inline i64 first_column(const Int8Shape& shape, i64 panel) {
 // Throws if a sum of `depth` products could overflow.
 void check_depth(const char* where, i64 depth);
 
+namespace detail {
+
+// Gives `count` columns from `first` on, one after another.
+using PanelSource = std::function<const i8*(i64 first, i64 count)>;
+
+// As pack_weights(), for one group whose plain matrix never exists as a whole.
+void pack_weights_by_panel(const Int8Shape& shape, const PanelSource& source, void* to);
+
+}  // namespace detail
 }  // namespace briskgemm

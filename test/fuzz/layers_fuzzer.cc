@@ -8,7 +8,9 @@
 
 #include "base/numbers.h"
 #include "briskgemm/conv.h"
+#include "briskgemm/gated_linear.h"
 #include "briskgemm/linear.h"
+#include "briskgemm/saved_layers.h"
 #include "layers/reseal.h"
 #include "support/guarded_buffer.h"
 
@@ -20,6 +22,11 @@ void run(const Linear<In, Out>& layer) {
   const LinearOptions options = layer.options();
   layer.run(GuardedBuffer<In>(2 * i64{options.in_features}),
             GuardedBuffer<Out>(2 * i64{options.out_features}));
+  layer.read_row(options.out_features - 1, GuardedBuffer<float>(options.in_features));
+  if constexpr (std::is_same_v<In, float>) {
+    GatedLinear(layer, layer)
+        .run(GuardedBuffer<In>(options.in_features), GuardedBuffer<Out>(options.out_features));
+  }
 }
 
 template <class In, class Out>
@@ -49,9 +56,24 @@ void open(Span<const u8> bytes) {
   run(*layer);
 }
 
+// The parts must fill the bytes exactly.
+void split(Span<const u8> bytes) {
+  const u8* next = bytes.data();
+  try {
+    for (const Span<const u8> layer : split_saved_layers(bytes)) {
+      if (layer.data() != next || layer.empty()) std::abort();
+      next = layer.end();
+    }
+  } catch (const std::invalid_argument&) {
+    return;
+  }
+  if (next != bytes.end()) std::abort();
+}
+
 void open_as_each_class(Span<const u8> input) {
   const GuardedBuffer<u8> bytes(input.size());
   std::copy(input.begin(), input.end(), bytes.begin());
+  split(bytes);
   reseal(bytes);
   bytes.make_read_only();
   open<Linear<float>>(bytes);

@@ -81,14 +81,15 @@ struct Geometry {
     return index;
   }
 
-  // `input` has its zero point taken off.
-  std::vector<i64> sums(const std::vector<int>& input, const std::vector<i8>& weights) const {
+  // Both have their zero points taken off.
+  std::vector<i64> sums(const std::vector<int>& input, const std::vector<int>& weights) const {
     const i64 channels = i64{groups} * group_outputs;
     std::vector<i64> result(i64{batch} * volume(output) * channels);
     for (int pixel = 0; pixel < batch * volume(output); ++pixel) {
       for (int tap = 0; tap < volume(kernel); ++tap) {
         const i64 from = source(pixel, tap);
-        for (i64 j = 0; from >= 0 && j < channels; ++j) {
+        if (from < 0) continue;
+        for (i64 j = 0; j < channels; ++j) {
           for (int c = 0; c < group_inputs; ++c) {
             result[pixel * channels + j] +=
                 i64{input[(from * groups + j / group_outputs) * group_inputs + c]} *
@@ -135,7 +136,7 @@ void check_random_layer(Random& random) {
       random.values<In>(i64{geometry.batch} * volume(geometry.image) * options.in_channels), guard);
   std::vector<int> centred(input.begin(), input.end());
   for (int& value : centred) value -= options.input.zero_point;
-  const std::vector<i64> sums = geometry.sums(centred, weights.values);
+  const std::vector<i64> sums = geometry.sums(centred, weights.centred());
 
   const auto residual = random_activations<Out>(random, random.one_in(2) ? sums.size() : 0);
   const GuardedBuffer<Out> added(residual, guard);

@@ -1,7 +1,7 @@
 #include "briskgemm/linear.h"
 
 #include <gtest/gtest.h>
-#include <bit>
+#include <algorithm>
 #include <cmath>
 #include <utility>
 #include <vector>
@@ -16,8 +16,6 @@ namespace briskgemm::test {
 namespace {
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
-constexpr std::array<WeightType, 4> kWeightTypes = {WeightType::kInt8, WeightType::kFloat16,
-                                                    WeightType::kBfloat16, WeightType::kFloat32};
 
 // Runs between guard pages, on a few thread ids, and at times with the residual in the output.
 template <class In, class Out>
@@ -50,12 +48,6 @@ struct Sizes {
   int columns;
 };
 
-// To `bits` significant bits and no finer than 2^`least_exponent`, ties to even.
-double rounded(double x, int bits, int least_exponent) {
-  const int exponent = x == 0 ? 0 : std::max(std::ilogb(x) - bits + 1, least_exponent);
-  return std::ldexp(std::nearbyint(std::ldexp(x, -exponent)), exponent);
-}
-
 using LinearLayer = EachTarget;
 BRISKGEMM_FOR_EACH_TARGET(LinearLayer);
 
@@ -73,11 +65,12 @@ TEST_P(LinearLayer, StaticMatchesTheOracle) {
       const RandomWeights weights(random, columns, depth);
       const auto input = random_activations<In>(random, rows * depth);
       const auto residual = random_activations<Out>(random, trial % 2 * rows * columns);
+      const std::vector<int> centred = weights.centred();
       std::vector<i64> sums(rows * columns);
       for (std::size_t i = 0; i < sums.size(); ++i) {
         for (int k = 0; k < depth; ++k) {
           sums[i] += i64{input[i / columns * depth + k] - options.input.zero_point} *
-                     weights.values[i % columns * depth + k];
+                     centred[i % columns * depth + k];
         }
       }
       const Linear<In, Out> layer(options, weights.quantized(), weights.bias);
@@ -87,71 +80,13 @@ TEST_P(LinearLayer, StaticMatchesTheOracle) {
   });
 }
 
-// Each input row lies on a grid of its own, of 255 steps, so quantizing it loses nothing.
-std::vector<float> rows_on_grids(Random& random, std::size_t rows, int depth) {
-  std::vector<float> input;
-  for (std::size_t i = 0; i < rows; ++i) {
-    const int zero_point = depth == 1 ? 0 : random.between(0, 255);
-    const int exponent = random.between(-9, -4);
-    for (int k = 0; k < depth; ++k) {
-      const int byte = k == depth - 1 ? 255 : k == 0 ? 0 : random.between(0, 255);
-      input.push_back(std::ldexp(static_cast<float>(byte - zero_point), exponent));
-    }
-  }
-  return input;
-}
-
-std::vector<double> stored_weights(const std::vector<float>& weights, int depth, WeightType type) {
-  std::vector<double> stored(weights.begin(), weights.end());
-  for (auto row = stored.begin(); row != stored.end(); row += depth) {
-    const auto [least, most] = std::minmax_element(row, row + depth);
-    const float scale = static_cast<float>(std::max(-*least, *most)) / 127;
-    std::transform(row, row + depth, row, [&](double weight) {
-      if (type == WeightType::kFloat32) return weight;
-      if (type == WeightType::kFloat16) return rounded(weight, 11, -24);
-      if (type == WeightType::kBfloat16) return rounded(weight, 8, -133);
-      return double{scale} * std::nearbyint(static_cast<float>(weight) * (1 / scale));
-    });
-  }
-  return stored;
-}
-
-TEST_P(LinearLayer, FloatsMatchTheOracle) {
-  Random random;
-  for (int trial = 0; trial < 120; ++trial) {
-    const auto [rows, depth, columns] = Sizes(random);
-    const WeightType type = kWeightTypes[trial % 4];
-    const Activation activation = random_activation(random);
-    const auto weights = random.values<float>(std::size_t{1} * columns * depth, -0.2F, 0.2F);
-    const auto bias = random.values<float>(columns, -2, 2);
-    const auto input = rows_on_grids(random, rows, depth);
-    const auto residual = random_activations<float>(random, random.one_in(2) ? rows * columns : 0);
-    const auto got =
-        run(random, Linear({depth, columns, type, activation}, weights, bias), input, residual);
-
-    const std::vector<double> stored = stored_weights(weights, depth, type);
-    for (std::size_t i = 0; i < got.size(); ++i) {
-      double x = double{bias[i % columns]} + (residual.empty() ? 0 : residual[i]);
-      double size = 5;
-      for (int k = 0; k < depth; ++k) {
-        const double product = input[i / columns * depth + k] * stored[i % columns * depth + k];
-        x += product;
-        size += std::abs(product);
-      }
-      ASSERT_NEAR(got[i], activate(x, activation), 0x1p-21 * size + kGeluBound)
-          << "element " << i << " of " << rows << " x " << depth << " x " << columns << " in trial "
-          << trial;
-    }
-  }
-}
-
 TEST_P(LinearLayer, ARowDoesNotDependOnItsNeighboursOrOnTheTarget) {
   constexpr int kDepth = 131;
   constexpr int kColumns = 83;
   Random random;
   const auto weights = random.values<float>(std::size_t{kDepth} * kColumns, -0.2F, 0.2F);
   const auto row = random.values<float>(kDepth, -1, 2);
-  for (const WeightType type : kWeightTypes) {
+  for (const WeightType type : kLayerWeightTypes) {
     const Linear layer({kDepth, kColumns, type, Activation::gelu()}, weights);
     force_target(Target::kPortable);
     const std::vector<float> alone = run(random, layer, row);
@@ -170,7 +105,7 @@ TEST_P(LinearLayer, ARowDoesNotDependOnItsNeighboursOrOnTheTarget) {
 }
 
 TEST_P(LinearLayer, RoundsEachInputByAtMostHalfAStepOfItsRow) {
-  constexpr int kSize = 50;
+  constexpr int kSize = 32;  // A longer row is rotated first.
   std::vector<float> identity(std::size_t{kSize} * kSize);
   for (std::size_t i = 0; i < kSize; ++i) identity[i * kSize + i] = 1;
   const Linear layer({kSize, kSize}, identity);
@@ -186,42 +121,12 @@ TEST_P(LinearLayer, RoundsEachInputByAtMostHalfAStepOfItsRow) {
 TEST_P(LinearLayer, ANanInputStaysVisible) {
   Random random;
   const std::vector<float> weights = {1, 2, 3, 4};
-  for (const WeightType type : kWeightTypes) {
-    for (const Activation activation : {Activation{}, Activation::relu6(), Activation::gelu()}) {
+  for (const WeightType type : kLayerWeightTypes) {
+    for (const Activation& activation : kEveryActivation) {
       const auto got = run(random, Linear({2, 2, type, activation}, weights), {1, std::nanf("")});
       EXPECT_TRUE(std::isnan(got[0]) && std::isnan(got[1])) << got[0] << ' ' << got[1];
     }
   }
-}
-
-// With zero input and weights, the layer gives gelu(residual).
-TEST_P(LinearLayer, GeluKeepsItsBoundOverAllMagnitudes) {
-  constexpr int kColumns = 64;
-  std::vector<float> x;
-  for (u32 bits = 0; bits < std::bit_cast<u32>(kInfinity);) {
-    const auto value = std::bit_cast<float>(bits);
-    x.insert(x.end(), {value, -value});
-    bits += value > 0.01F && value < 20 ? 997 : 100003;
-  }
-  x.resize(round_up(static_cast<i64>(x.size()), kColumns), std::numeric_limits<float>::max());
-  Random random;
-  const Linear layer({1, kColumns, WeightType::kFloat32, Activation::gelu()},
-                     std::vector<float>(kColumns));
-  const auto got = run(random, layer, std::vector<float>(x.size() / kColumns), x);
-  for (std::size_t i = 0; i < x.size(); ++i) {
-    ASSERT_NEAR(got[i], activate(x[i], Activation::gelu()), kGeluBound) << "at " << x[i];
-  }
-}
-
-TEST_P(LinearLayer, ChannelsWithVanishedWeightsGiveTheirBias) {
-  Random random;
-  const std::vector<float> weights = {0, 0, 1e-42F, -1e-42F, 1e-36F, 1e-37F, 1e-12F, 0};
-  const std::vector<float> bias = {-3, 5, 2, -1};
-  const Linear<u8, i8> bytes(
-      {.in_features = 2, .out_features = 4, .input = {0.001F, 3}, .output = {0.25F, 1}}, weights,
-      bias);
-  EXPECT_EQ(run(random, bytes, {255, 0}), (std::vector<i8>{-11, 21, 9, -3}));
-  EXPECT_EQ(run(random, Linear({2, 4}, weights, bias), {1, 2}), bias);
 }
 
 TEST_P(LinearLayer, TheDeepestSumIsExact) {
@@ -234,6 +139,29 @@ TEST_P(LinearLayer, TheDeepestSumIsExact) {
   EXPECT_EQ(run(random, layer, std::vector<i8>(kDepth, -128))[0], 255.0F * 128 * kDepth);
 }
 
+TEST_P(LinearLayer, RoundsWeightsByTrueDivision) {
+  // The scale is 7, and 45.5 / 7 is a tie. Multiplying by the float nearest to 1 / 7 passes it.
+  const Linear<u8, float> layer({.in_features = 2, .out_features = 1, .input = {1, 0}},
+                                std::vector<float>{889, 45.5F});
+  Random random;
+  EXPECT_EQ(run(random, layer, {0, 1})[0], 42);
+}
+
+// The example in ONNX's definition of QLinearMatMul, whose weights are unsigned.
+TEST_P(LinearLayer, ExpressesQLinearMatMul) {
+  const std::vector<int> unsigned_weights = {152, 60, 0, 127, 51, 26, 127, 254, 244, 255, 246, 247};
+  std::vector<i8> values(unsigned_weights.size());
+  std::ranges::transform(unsigned_weights, values.begin(), [](int value) { return value - 128; });
+  const std::vector<float> scale = {0.00705F};
+  const std::vector<i8> zero_point = {114 - 128};
+  const Linear<u8> layer(
+      {.in_features = 4, .out_features = 3, .input = {0.0066F, 113}, .output = {0.0107F, 118}},
+      QuantizedWeights{values, scale, zero_point});
+  Random random;
+  EXPECT_EQ(run(random, layer, {208, 236, 0, 238, 3, 214, 255, 29}),
+            (std::vector<u8>{168, 115, 255, 1, 66, 151}));
+}
+
 TEST_P(LinearLayer, ThreadsShareALayer) {
   constexpr std::size_t kSize = 96;
   Random random;
@@ -242,6 +170,14 @@ TEST_P(LinearLayer, ThreadsShareALayer) {
   std::vector<std::vector<float>> outputs(3, std::vector<float>(input.size()));
   run_at_once(6, [&](int id) { layer.run(input, outputs[id / 2], id % 2, 2); });
   for (const auto& output : outputs) EXPECT_EQ(output, run(random, layer, input));
+}
+
+TEST(Linear, BareBracesMeanQuantizedWeights) {
+  const std::vector<i8> values = {3};
+  const std::vector<float> scales = {0.5F};
+  std::array<float, 1> weight{};
+  Linear({.in_features = 1, .out_features = 1}, {values, scales}).read_row(0, weight);
+  EXPECT_EQ(weight[0], 1.5F);
 }
 
 TEST(Linear, OutlivesItsSourcesAndSurvivesAMove) {

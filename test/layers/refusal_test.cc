@@ -9,7 +9,9 @@
 
 #include "base/numbers.h"
 #include "briskgemm/conv.h"
+#include "briskgemm/gated_linear.h"
 #include "briskgemm/linear.h"
+#include "support/layer_oracle.h"
 
 namespace briskgemm::test {
 namespace {
@@ -67,6 +69,10 @@ TEST(LayerRefusal, LinearOptions) {
   EXPECT_TRUE(refuses_option(&O::weight_type, WeightType{9}, {"weight_type is 9"}));
   EXPECT_TRUE(refuses_option(&O::activation, Activation::clamp(2, 1), {"activation.min is 2"}));
   EXPECT_TRUE(refuses_option(&O::activation, Activation::clamp(0, std::nanf("")), {"max is nan"}));
+  EXPECT_TRUE(refuses_option(&O::weight_type, WeightType::kInt4Blocks, {"kInt4Blocks", "kInt8"}));
+  EXPECT_TRUE(refuses_option(&O::activation, {ActivationFunction{8}}, {"function is 8"}));
+  EXPECT_TRUE(refuses_option(&O::activation, Activation::leaky_relu(kInfinity), {"slope is inf"}));
+  EXPECT_TRUE(refuses_option(&O::activation, {.slope = 2}, {"slope is 2", "kLeakyRelu"}));
   for (const float scale : {0.0F, -1.0F, kInfinity, std::nanf("")}) {
     EXPECT_TRUE(refuses_option(&O::input, {scale, 0}, {"input.scale"}));
     EXPECT_TRUE(refuses_option(&O::output, {scale, 0}, {"output.scale"}));
@@ -110,21 +116,111 @@ TEST(LayerRefusal, Weights) {
   EXPECT_TRUE(refuses_linear({3, 2}, {nullptr, 6}, {}, {"weights is null"}));
   EXPECT_TRUE(refuses_linear({3, 2}, Floats(6), Floats(3), {"bias has 3", "2"}));
   EXPECT_TRUE(refuses_linear({3, 2}, Floats(6), Floats{0, kInfinity}, {"bias[1] is inf"}));
-  for (const WeightType type : {WeightType::kInt8, WeightType::kBfloat16, WeightType::kFloat32}) {
+  for (const WeightType type : kLayerWeightTypes) {
     EXPECT_TRUE(refuses_linear({1, 2, type}, Floats{0, std::nanf("")}, {}, {"weights[1] is nan"}));
     EXPECT_TRUE(refuses_linear({2, 1, type}, Floats{0, -kInfinity}, {}, {"weights[1] is -inf"}));
   }
   EXPECT_TRUE(refuses_linear({1, 1, WeightType::kFloat16}, Floats{-65520}, {}, {"kBfloat16"}));
+  EXPECT_TRUE(refuses_linear({1, 1, WeightType::kBfloat16}, Floats{3.4e38F}, {}, {"kFloat32"}));
+}
 
-  const auto quantized = [](WeightType type, std::size_t values, const Floats& scales,
-                            Words words) {
-    const std::vector<i8> zeros(values);
-    return refuses([&] { return Linear({3, 2, type}, QuantizedWeights{zeros, scales}); }, words);
+// For a layer of 2 rows of `depth`.
+template <class Weights>
+testing::AssertionResult refuses_weights(WeightType type, int depth, const Weights& weights,
+                                         Words words) {
+  const LinearOptions options{.in_features = depth, .out_features = 2, .weight_type = type};
+  return refuses([&] { return Linear(options, weights); }, words);
+}
+
+TEST(LayerRefusal, SixteenBitWeights) {
+  const std::vector<u16> bits = {0, 0x7c00, 0, 0xff80};
+  for (const WeightType type : kLayerWeightTypes) {
+    EXPECT_TRUE(refuses_weights(type, 3, Float16Weights{bits}, {"weights.bits has 4", "6"}));
+    EXPECT_TRUE(refuses_weights(type, 1, Bfloat16Weights{bits}, {"weights.bits has 4", "2"}));
+    EXPECT_TRUE(refuses_weights(type, 2, Float16Weights{bits}, {"weights[1] is inf"}));
+    EXPECT_TRUE(refuses_weights(type, 2, Bfloat16Weights{bits}, {"weights[3] is -inf"}));
+  }
+}
+
+TEST(LayerRefusal, QuantizedWeights) {
+  const std::vector<i8> values(6);
+  const auto refused = [](const QuantizedWeights& weights, Words words) {
+    return refuses_weights(WeightType::kInt8, 3, weights, words);
   };
-  EXPECT_TRUE(quantized(WeightType::kInt8, 5, {1, 1}, {"weights.values has 5"}));
-  EXPECT_TRUE(quantized(WeightType::kInt8, 6, {1}, {"weights.scales has 1"}));
-  EXPECT_TRUE(quantized(WeightType::kInt8, 6, {1, 0}, {"scales[1] is 0"}));
-  EXPECT_TRUE(quantized(WeightType::kFloat16, 6, {1, 1}, {"QuantizedWeights need kInt8"}));
+  EXPECT_TRUE(refused({std::vector<i8>(5), Floats{1, 1}}, {"weights.values has 5"}));
+  EXPECT_TRUE(refused({values, Floats{1, 1, 1}}, {"weights.scales has 3"}));
+  EXPECT_TRUE(refused({values, {}}, {"weights.scales has 0"}));
+  EXPECT_TRUE(refused({values, Floats{1, -1}}, {"scales[1] is -1"}));
+  EXPECT_TRUE(refused({values, Floats{kInfinity}}, {"scales[0] is inf"}));
+  EXPECT_TRUE(refused({values, Floats{1}, values}, {"weights.zero_points has 6"}));
+  EXPECT_TRUE(refuses_weights(WeightType::kFloat16, 3, QuantizedWeights{values, Floats{1}},
+                              {"kFloat16", "QuantizedWeights need kInt8"}));
+}
+
+TEST(LayerRefusal, BlockWeights) {
+  std::vector<i8> values(80);
+  const Floats scales(4);
+  const auto refused = [](const BlockWeights& weights, Words words) {
+    return refuses_weights(WeightType::kInt4Blocks, 40, weights, words);
+  };
+  for (const int size : {0, -32, 16, 48}) {
+    EXPECT_TRUE(refused({values, scales, size}, {"block_size is", "multiple of 32"}));
+  }
+  EXPECT_TRUE(refused({std::vector<i8>(79), scales}, {"weights.values has 79", "80"}));
+  EXPECT_TRUE(refused({values, scales, 64}, {"weights.scales has 4", "2"}));
+  EXPECT_TRUE(refused({values, Floats{0, 0, std::nanf(""), 0}}, {"scales[2] is nan"}));
+  EXPECT_TRUE(refused({values, scales, 32, values}, {"weights.zero_points has 80", "4"}));
+  EXPECT_TRUE(refuses_weights(WeightType::kInt8, 40, BlockWeights{values, scales},
+                              {"is kInt8,", "BlockWeights need kInt4Blocks"}));
+  values[77] = 8;
+  EXPECT_TRUE(refused({values, scales}, {"values[77] is 8", "-8 to 7"}));
+  values[3] = -9;
+  EXPECT_TRUE(refused({values, scales}, {"values[3] is -9"}));
+}
+
+TEST(LayerRefusal, GgufWeights) {
+  Bytes bytes(36);
+  const GgufWeights weights{bytes};
+  EXPECT_TRUE(refuses_weights(WeightType::kInt8, 32, weights, {"GgufWeights need kInt4Blocks"}));
+  EXPECT_TRUE(refuses_weights(WeightType::kInt8Blocks, 32, weights, {"Q8_0", "has 36", "68"}));
+  EXPECT_TRUE(refuses_weights(WeightType::kInt4Blocks, 16, weights, {"in_features is 16"}));
+  bytes[19] = 0x7c;
+  EXPECT_TRUE(refuses_weights(WeightType::kInt4Blocks, 32, weights, {"block 1", "is inf"}));
+}
+
+TEST(LayerRefusal, HalvesOfAGatedLayer) {
+  const auto floats = [](int in, int out, WeightType type) {
+    return Linear({.in_features = in, .out_features = out, .weight_type = type},
+                  Floats(i64{in} * out));
+  };
+  const Linear gate = floats(64, 2, WeightType::kInt4Blocks);
+  const auto refused = [](const Linear<>& first, const Linear<>& second, Words words) {
+    return refuses([&] { return GatedLinear(first, second); }, words);
+  };
+  EXPECT_TRUE(refused(gate, floats(65, 2, WeightType::kInt4Blocks), {"in_features", "64", "65"}));
+  EXPECT_TRUE(refused(gate, floats(64, 3, WeightType::kInt4Blocks), {"out_features", "2", "3"}));
+  EXPECT_TRUE(refused(gate, floats(64, 2, WeightType::kInt8Blocks), {"4-bit", "8-bit"}));
+  EXPECT_TRUE(refused(gate, floats(64, 2, WeightType::kFloat16), {"4-bit", "kFloat16"}));
+  const std::vector<i8> values(128);
+  const Linear with_zero_points(gate.options(),
+                                BlockWeights{values, Floats(4), 32, std::vector<i8>(4)});
+  EXPECT_TRUE(refused(gate, with_zero_points, {"without zero points", "with zero points"}));
+  const Linear rotated = floats(64, 2, WeightType::kInt8);
+  EXPECT_TRUE(refused(rotated, Linear(rotated.options(), QuantizedWeights{values, Floats(2)}),
+                      {"rotated kInt8", "8-bit integers"}));
+
+  Floats output(3);
+  EXPECT_TRUE(refuses([&] { GatedLinear(gate, gate).run(Floats(64), output); },
+                      {"GatedLinear::run", "output has 3"}));
+}
+
+TEST(LayerRefusal, ReadingARow) {
+  const Linear layer({.in_features = 3, .out_features = 2}, Floats(6));
+  Floats row(3);
+  EXPECT_TRUE(refuses([&] { layer.read_row(-1, row); }, {"row is -1"}));
+  EXPECT_TRUE(refuses([&] { layer.read_row(2, row); }, {"row is 2"}));
+  EXPECT_TRUE(refuses([&] { layer.read_row(0, {row.data(), 2}); }, {"has 2", "in_features is 3"}));
+  EXPECT_TRUE(refuses([&] { layer.read_row(0, {nullptr, 3}); }, {"weights is null"}));
 }
 
 TEST(LayerRefusal, LinearCalls) {

@@ -5,6 +5,8 @@
 #include "support/conv_trial.h"
 #include "support/float_trial.h"
 #include "support/int8_trial.h"
+#include "support/layer_trial.h"
+#include "support/sparse_trial.h"
 
 namespace briskgemm::test {
 
@@ -32,6 +34,9 @@ inline std::vector<TrialPtr> every_entry_point(int variant = 0) {
       trials.push_back(conv_trial(conv));
     }
   }
+  trials.push_back(sparse_product_trial(m, n));
+  trials.push_back(sparse_conv_trial(m, n));
+  for (const TrialPtr& trial : every_layer(m, n)) trials.push_back(trial);
   return trials;
 }
 

@@ -6,8 +6,10 @@
 #include <memory>
 #include <type_traits>
 #include <utility>
+#include <variant>
 #include <vector>
 
+#include "briskgemm/block_weights.h"
 #include "briskgemm/layer_options.h"
 #include "briskgemm/span.h"
 
@@ -33,8 +35,9 @@ struct LayerClass {
 };
 
 struct LayerSource {
-  Span<const float> weights;
-  const QuantizedWeights* quantized;  ///< If set, takes the place of `weights`.
+  std::variant<Span<const float>, Float16Weights, Bfloat16Weights, QuantizedWeights, BlockWeights,
+               GgufWeights>
+      weights;
   Span<const float> bias;
 };
 
@@ -85,6 +88,7 @@ class SharedLayer {
 SharedLayer make_layer(LayerClass type, const LinearOptions& options, const LayerSource& source);
 SharedLayer make_layer(LayerClass type, const ConvOptions& options, const LayerSource& source);
 
+std::size_t layer_bytes(const Layer& layer);
 std::vector<std::uint8_t> save_layer(const Layer& layer);
 SharedLayer load_layer(LayerClass type, Span<const std::uint8_t> bytes);
 SharedLayer view_layer(LayerClass type, Span<const std::uint8_t> bytes);
@@ -92,8 +96,12 @@ SharedLayer view_layer(LayerClass type, Span<const std::uint8_t> bytes);
 LinearOptions linear_options(const Layer& layer);
 ConvOptions conv_options(const Layer& layer);
 Dims conv_output_size(const Layer& layer, const Dims& image_size);
+void read_weight_row(const Layer& layer, int row, Span<float> weights);
+
+void check_gated(const Layer& gate, const Layer& up);
 
 void run_linear(const Layer& layer, const LayerCall& call);
+void run_gated(const Layer& gate, const Layer& up, const LayerCall& call);
 void run_conv(const Layer& layer, const Dims& image_size, const LayerCall& call);
 
 }  // namespace briskgemm::detail
