@@ -8,7 +8,9 @@ from report import RIVALS, Summary, rivals_in
 
 # Mid tones on no background, to be read on light and dark pages alike.
 INK = "#767e89"
-COLOURS = {"fbgemm": "#3987e5", "onednn": "#e08a1e", "xnnpack": "#1fa588", "best": "#8c959f"}
+BLUE, ORANGE, GREEN, GREY = "#3987e5", "#e08a1e", "#1fa588", "#8c959f"
+# A chart shows one family of cases, so peers of different families may share a colour.
+COLOURS = dict(zip(RIVALS, [BLUE, ORANGE, GREEN, BLUE, ORANGE, GREEN, GREY], strict=True))
 WIDTH, LEFT, TOP, BOTTOM = 880, 40, 92, 300
 
 

@@ -45,6 +45,10 @@ class ShapesTest(unittest.TestCase):
             "linear 1 0 3": "N is '0'",
             "linear 1 2 1,024": "K is '1,024'",
             "conv 1 7 8 9 3 1 2": "OUT_CHANNELS 9 is not a multiple of GROUPS 2",
+            "q4 1 64 48": "K 48 is not a multiple of the block size",
+            "bag 3 10 10 1 1": "BITS is 3",
+            "bag 8 10 10 1 1 2": "bag takes BITS ROWS DIM BAGS LENGTH, not 6",
+            "bag 32 100000000 128 1 1": "an operand has",
             "linear 1 32768 32768 2": "an operand has 2147483648 elements",
         }.items():
             with self.assertRaisesRegex(ValueError, f"line 3: {cause}"):
@@ -86,6 +90,15 @@ class ReportTest(unittest.TestCase):
                 "| all | 3 | 2.00 | 2.00 | 1.00 | 0.50 (loss) |",
             ],
         )
+
+    def test_each_family_has_its_own_table(self) -> None:
+        blocks = row("decode", "q4 1 32 32", briskgemm=1, ggml=3, openvino=2)
+        families = report.by_family([*self.rows, blocks])
+        self.assertEqual(families, {"products": self.rows, "blocks": [blocks]})
+        table = report.table(report.summarize_suites(families["blocks"]), markdown=True)
+        heading, _, only_row = table.splitlines()
+        self.assertIn("| vs ggml | vs OpenVINO | vs best peer |", heading)
+        self.assertEqual(only_row, "| decode | 1 | 3.00 | 2.00 | 2.00 | 2.00 (q4 1 32 32) |")
 
     def test_wrong_and_missing_results_are_reported(self) -> None:
         self.rows[1].answers.update(fbgemm="wrong got 1 want 2", onednn="skip crashed")

@@ -3,7 +3,6 @@
 // FBGEMM and against BriskGEMM.
 #include <fbgemm/Fbgemm.h>
 #include <fbgemm/FbgemmFP16.h>
-#include <omp.h>
 
 #include <memory>
 
@@ -31,15 +30,6 @@ struct Layer {
     }
   }
 };
-
-template <typename Work>
-Call on_threads(const Case& c, Work work) {
-  if (c.threads == 1) return [work] { work(0, 1); };
-  return [work, threads = c.threads] {
-#pragma omp parallel num_threads(threads)
-    work(omp_get_thread_num(), threads);
-  };
-}
 
 auto pack_weights(const Case& c) {
   return std::make_shared<PackBMatrix<std::int8_t>>(matrix_op_t::Transpose, c.k, c.n, c.b.data(),
@@ -98,6 +88,38 @@ Call half_linear(Case& c) {
   });
 }
 
+// Plain sums with 64-bit indices and offsets, as torch.nn.EmbeddingBag has them. The bags are
+// equally long, so the same offsets serve every thread.
+template <typename In, typename Kernel>
+Call sum_bags(Case& c, const Kernel& kernel) {
+  const Call sum = on_threads(c, [&c, &bags = c.bags, kernel](int id, int threads) {
+    const std::int64_t first = bags.count * id / threads;
+    const std::int64_t count = bags.count * (id + 1) / threads - first;
+    kernel(count, count * bags.length, bags.rows, reinterpret_cast<const In*>(bags.table.data()),
+           bags.indices() + bags.offsets[first], bags.offsets.data(), nullptr,
+           c.c_float.data() + first * bags.dim);
+  });
+  return [&c, sum] {
+    sum();
+    c.bags.move_on();
+  };
+}
+
+Call embedding_bags(Case& c) {
+  using Index = std::int64_t;
+  const int bits = c.bags.bits;
+  const Index dim = c.bags.dim;
+  if (bits == 32)
+    return sum_bags<float>(c, GenerateEmbeddingSpMDM<float, Index, Index>(dim, false, false));
+  if (bits == 16)
+    return sum_bags<float16>(c, GenerateEmbeddingSpMDM<float16, Index, Index>(dim, false, false));
+  if (bits == 8)
+    return sum_bags<std::uint8_t>(
+        c, GenerateEmbeddingSpMDM<std::uint8_t, Index, Index>(dim, false, false));
+  return sum_bags<std::uint8_t>(c,
+                                GenerateEmbeddingSpMDMNBit<Index, Index>(bits, dim, false, false));
+}
+
 }  // namespace
 
 const int kOutputOffset = 0;
@@ -109,6 +131,7 @@ Call prepare(Case& c) {
   if (c.kind == "pack") return [&c] { pack_weights(c); };
   if (c.is_conv()) return convolution(c);
   if (c.kind == "fp16") return half_linear(c);
+  if (c.kind == "bag") return embedding_bags(c);
   return {};
 }
 

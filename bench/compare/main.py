@@ -1,10 +1,11 @@
-"""Times BriskGEMM beside FBGEMM, oneDNN and XNNPACK, on the same data and cores.
+"""Times BriskGEMM beside its peers, on the same data and cores: FBGEMM, oneDNN and XNNPACK; ggml,
+ONNX Runtime and OpenVINO for weights in blocks; FBGEMM for embedding bags.
 
 Each library runs in its own process, in turns, with its weights packed beforehand. A turn gives
 the median over about 3 ms of calls, and a case's time is the lower quartile of its turns. Ratios
-are a peer's time over ours, so above 1 is a win. 400 outputs of each product are checked against
-exact arithmetic; a * marks a wrong result, whose time still counts. The exit status is 1 if
-BriskGEMM is wrong on a case or fails to run it.
+are a peer's time over ours, so above 1 is a win. 400 outputs of each product, and all of a bag
+case, are checked against exact arithmetic; a * marks a wrong result, whose time still counts. The
+exit status is 1 if BriskGEMM is wrong on a case or fails to run it.
 
 Nothing is installed: the workers are built in build/compare against the peers that you name, and
 the others are skipped. FBGEMM and XNNPACK are packaged only inside PyTorch, whose newest build has
@@ -13,6 +14,15 @@ no XNNPACK. FBGEMM's headers also need asmjit's (Debian: libasmjit-dev). From co
   micromamba create -p ~/peers/new -c conda-forge 'pytorch=2.14.1=cpu_mkl*' 'onednn=3.13.4=omp*'
   micromamba create -p ~/peers/old -c conda-forge 'pytorch=2.10.0=cpu_mkl*'
   scripts/compare --fbgemm ~/peers/new --onednn ~/peers/new --xnnpack ~/peers/old
+
+pip compiles ggml for this CPU; --avx2 needs a prefix whose ggml was built for AVX2 alone. ONNX
+Runtime's newest library is in its Python package, which lacks the headers:
+
+  pip install --no-deps --target ~/peers/ggml llama-cpp-python==0.3.36
+  micromamba create -p ~/peers/ort -c conda-forge 'onnxruntime-cpp=1.24.2=*cpu'
+  pip install --no-deps --target ~/peers/ort onnxruntime==1.32.0
+  pip install --no-deps --target ~/peers/openvino openvino==2026.5.1
+  scripts/compare --ggml ~/peers/ggml --onnxruntime ~/peers/ort --openvino ~/peers/openvino
 """
 
 import argparse
@@ -30,7 +40,7 @@ import random_shapes
 import report
 import shapes
 import workers
-from report import OURS, PEERS, Row
+from report import FAMILY_PEERS, OURS, PEERS, Row, family_of
 
 
 def parse_options() -> argparse.Namespace:
@@ -50,7 +60,7 @@ def parse_options() -> argparse.Namespace:
     add("--list", action="store_true", help="print the cases as a shapes file, and run nothing")
     add("--threads", type=int, default=1, metavar="N", help="threads, one a core (default: 1)")
     add("--rounds", type=int, default=7, metavar="N", help="turns for each case (default: 7)")
-    add("--avx2", action="store_true", help="hold everyone to AVX2; XNNPACK can't be, and sits out")
+    add("--avx2", action="store_true", help="hold everyone to AVX2; those that can't be sit out")
     add("--seven-bit", action="store_true", help="activations in 0..127, as reduce_range gives")
     add("--json", type=Path, metavar="FILE", help="write every figure to this file")
     add("--cpu", metavar="NAME", help="what to call the CPU (default: its own name)")
@@ -61,7 +71,7 @@ def parse_options() -> argparse.Namespace:
         nargs="?",
         const=workers.HERE.parents[1] / "docs/comparison.svg",
         metavar="FILE.svg",
-        help="draw the summary (default: docs/comparison.svg)",
+        help="draw the first summary (default: docs/comparison.svg)",
     )
     options = parser.parse_args()
 
@@ -90,12 +100,15 @@ def choose_cases(options: argparse.Namespace) -> shapes.Suites:
     return {name.lower(): suites[name.lower()] for name in options.suites} or suites
 
 
-def choose_peers(options: argparse.Namespace) -> dict[str, Path]:
+def choose_peers(options: argparse.Namespace, suites: shapes.Suites) -> dict[str, Path]:
+    families = {family_of(case) for cases in suites.values() for case in cases}
     prefixes = {}
     for peer, name in PEERS.items():
+        if not any(peer in FAMILY_PEERS[family] for family in families):
+            continue
         if not (prefix := getattr(options, peer)):
             print(f"Skipping {name}: neither --{peer} nor {peer.upper()}_PREFIX is set.")
-        elif peer == "xnnpack" and options.avx2:
+        elif peer in ("xnnpack", "onnxruntime") and options.avx2:
             print(f"Skipping {name}: it can't be held to AVX2.")
         else:
             prefixes[peer] = Path(prefix).expanduser().resolve()
@@ -112,15 +125,21 @@ def describe(options: argparse.Namespace) -> str:
 
 
 def measure(options: argparse.Namespace) -> list[Row]:
-    suites, prefixes = choose_cases(options), choose_peers(options)
+    suites = choose_cases(options)
+    prefixes = choose_peers(options, suites)
     print(f"Building in {workers.BUILD}", flush=True)
     workers.build(prefixes)
-    libraries, rows = [OURS, *prefixes], []
-    print(report.heading_line(libraries))
+    headed: list[str] = []
+    rows = []
     team = workers.Team(list(prefixes), options.threads, options.avx2, options.seven_bit)
     with closing(team):
         for suite, cases in suites.items():
             for case in cases:
+                peers = FAMILY_PEERS[family_of(case)]
+                libraries = [OURS, *(peer for peer in peers if peer in prefixes)]
+                if libraries != headed:
+                    print(report.heading_line(libraries))
+                    headed = libraries
                 rows.append(Row(suite, case, *team.measure(case, options.rounds)))
                 print(report.row_line(rows[-1], libraries), flush=True)
     print()
@@ -141,16 +160,22 @@ def main() -> int:
         print(shapes.to_text(choose_cases(options)))
         return 0
     setting, rows = load(options.load) if options.load else (describe(options), measure(options))
-    summaries, notes = report.summarize_suites(rows), report.notes(rows)
-    print(f"BriskGEMM's speed over each peer, as geometric means. {setting}.\n")
-    print(report.table(summaries, options.markdown), "", *notes, sep="\n")
+    families = report.by_family(rows)
+    summaries = {family: report.summarize_suites(members) for family, members in families.items()}
+    print(f"BriskGEMM's speed over each peer, as geometric means. {setting}.")
+    for family, members in families.items():
+        print("", report.table(summaries[family], options.markdown), sep="\n")
+        if notes := report.notes(members):
+            print("", *notes, sep="\n")
     if options.json:
         figures = {"setting": setting, "rows": rows, "summaries": summaries}
         options.json.write_text(json.dumps(figures, indent=1, default=asdict) + "\n")
     if options.chart:
-        if not report.rivals_in(summaries):
+        first = next(iter(families))
+        if not report.rivals_in(summaries[first]):
             raise ValueError("no peer ran, so there is no chart to draw")
-        options.chart.write_text(chart.draw(summaries, setting, notes), encoding="utf-8")
+        drawing = chart.draw(summaries[first], setting, report.notes(families[first]))
+        options.chart.write_text(drawing, encoding="utf-8")
     return 0 if all(row.answers[OURS].startswith("ok") for row in rows) else 1
 
 

@@ -30,6 +30,23 @@ class Draw(Random):
         copies = math.ceil(STREAM_BYTES / (n * k * (2 if kind == "fp16" else 1)))
         return f"{kind} {self.between(1, 8)} {n} {k} {copies}"
 
+    def blocks(self, kind: str, fewest_rows: int, most_rows: int) -> tuple[str, int]:
+        """A language model's layer with weights in blocks, and the bytes of those."""
+        n, k = self.size(512, 14336), self.size(16, 256) * 32
+        block_bytes = 18 if kind == "q4" else 34
+        return f"{kind} {self.size(fewest_rows, most_rows)} {n} {k}", n * k // 32 * block_bytes
+
+    def decode(self, kind: str) -> str:
+        case, weight_bytes = self.blocks(kind, 1, 8)
+        from_memory = self.random() < 0.6
+        return f"{case} {math.ceil(STREAM_BYTES / weight_bytes)}" if from_memory else case
+
+    def bag(self, bits: int, least_bytes: int, most_bytes: int) -> str:
+        dim = self.choice([16, 32, 48, 64, 96, 100, 128, 200, 256])
+        rows = self.between(least_bytes, most_bytes) // (dim * bits // 8 + 4)
+        length = self.between(1, 100)
+        return f"bag {bits} {rows} {dim} {self.between(1000, 8000) // length} {length}"
+
     def stage(self) -> tuple[int, int, int]:
         """A CNN's batch, image size and width at some depth: smaller images have more channels."""
         size = self.choice([7, 8, 10, 13, 14, 17, 19, 20, 28, 35, 38, 40, 56, 75, 80, 112])
@@ -81,4 +98,11 @@ def draw(seed: int) -> Suites:
         "conv": [layer() for layer in [d.stem] * 2 + [d.spatial] * 4 + [d.pointwise] * 5],
         "grouped": [layer() for layer in [d.grouped] * 4 + [d.depthwise] * 6],
         "pack": [f"pack 64 {d.size(128, 3072)} {d.size(128, 3072)}" for _ in range(3)],
+        "decode": [d.decode(kind) for kind in ["q4"] * 3 + ["q8"] * 2 + ["q4"] * 6 + ["q8"] * 2],
+        "prompt": [d.blocks(kind, 32, 512)[0] for kind in ["q4"] * 8 + ["q8"] * 3],
+        "embedding": [
+            *(d.bag(bits, 100_000, 800_000) for bits in (32, 8, 4, 2)),
+            *(d.bag(bits, 2_000_000, 16_000_000) for bits in (16, 8, 4)),
+            *(d.bag(bits, 300_000_000, 1_000_000_000) for bits in (32, 16, 8, 8, 4, 2)),
+        ],
     }

@@ -4,8 +4,27 @@ from dataclasses import dataclass
 from statistics import geometric_mean
 
 OURS = "briskgemm"
-PEERS = {"fbgemm": "FBGEMM", "onednn": "oneDNN", "xnnpack": "XNNPACK"}
+PEERS = {
+    "fbgemm": "FBGEMM",
+    "onednn": "oneDNN",
+    "xnnpack": "XNNPACK",
+    "ggml": "ggml",
+    "onnxruntime": "ONNX Runtime",
+    "openvino": "OpenVINO",
+}
 RIVALS = {**PEERS, "best": "best peer"}  # The best peer is chosen shape by shape.
+
+
+# Each family of cases has its own peers, and its own table.
+FAMILY_PEERS = {
+    "products": ("fbgemm", "onednn", "xnnpack"),
+    "blocks": ("ggml", "onnxruntime", "openvino"),
+    "bags": ("fbgemm",),
+}
+
+
+def family_of(case: str) -> str:
+    return {"q4": "blocks", "q8": "blocks", "bag": "bags"}.get(case.split()[0], "products")
 
 
 @dataclass
@@ -43,6 +62,11 @@ def summarize(rows: list[Row]) -> Summary:
     return Summary(len(rows), means, worst)
 
 
+def by_family(rows: list[Row]) -> dict[str, list[Row]]:
+    families = dict.fromkeys(family_of(row.case) for row in rows)
+    return {family: [row for row in rows if family_of(row.case) == family] for family in families}
+
+
 def without_packing(rows: list[Row]) -> list[Row]:
     """The rows of the overall mean: a program packs its weights only once."""
     return [row for row in rows if row.suite != "pack"] or rows
@@ -51,7 +75,9 @@ def without_packing(rows: list[Row]) -> list[Row]:
 def summarize_suites(rows: list[Row]) -> dict[str, Summary]:
     suites = dict.fromkeys(row.suite for row in rows)
     summaries = {suite: summarize([row for row in rows if row.suite == suite]) for suite in suites}
-    return {**summaries, "all": summarize(without_packing(rows))}
+    if len(summaries) > 1:
+        summaries["all"] = summarize(without_packing(rows))
+    return summaries
 
 
 def rivals_in(summaries: dict[str, Summary]) -> list[str]:
@@ -73,14 +99,14 @@ def notes(rows: list[Row]) -> list[str]:
 
 
 def heading_line(libraries: list[str]) -> str:
-    return f"{'microseconds':32}" + "".join(f"{name:>10} " for name in libraries) + " vs best"
+    return f"{'microseconds':32}" + "".join(f"{name:>11} " for name in libraries) + " vs best"
 
 
 def row_line(row: Row, libraries: list[str]) -> str:
     line = f"{row.case:32}"
     for library in libraries:
         time = f"{row.ns[library] / 1e3:.2f}" if library in row.ns else "-"
-        line += f"{time:>10}{'*' if row.is_wrong(library) else ' '}"
+        line += f"{time:>11}{'*' if row.is_wrong(library) else ' '}"
     if ratios := row.ratios():
         line += f"{ratios['best']:8.2f}"
     return line if row.answers[OURS].startswith("ok") else f"{line}  {row.answers[OURS]}"

@@ -6,13 +6,17 @@ from pathlib import Path
 Suites = dict[str, list[str]]  # A suite's name and its cases, such as "linear 1 128 128".
 
 SIZE_NAMES = {
-    **dict.fromkeys(("linear", "asymmetric", "dynamic", "fp16", "pack"), "M N K"),
+    **dict.fromkeys(("linear", "asymmetric", "dynamic", "fp16", "pack", "q4", "q8"), "M N K"),
     "conv": "BATCH SIZE IN_CHANNELS OUT_CHANNELS KERNEL STRIDE GROUPS",
+    "bag": "BITS ROWS DIM BAGS LENGTH",
 }
 LARGEST = 2**30  # Elements in an operand: every worker holds them all, and counts them in an int.
 
 
 def largest_operand(sizes: dict[str, int]) -> int:
+    if "BITS" in sizes:  # A table is counted in words of eight bytes, so it may have 8 GiB.
+        table = sizes["ROWS"] * (sizes["DIM"] * sizes["BITS"] // 64 + 1)
+        return max(table, sizes["BAGS"] * sizes["DIM"], sizes["BAGS"] * sizes["LENGTH"])
     if "M" in sizes:
         rows, inputs, outputs = sizes["M"], sizes["K"], sizes["N"]
         weights = inputs * outputs
@@ -28,9 +32,11 @@ def parse_case(line: str) -> str:
     kind, *words = line.lower().split()
     if kind not in SIZE_NAMES:
         raise ValueError(f"{kind!r} is neither a [suite] nor one of {', '.join(SIZE_NAMES)}")
-    names = [*SIZE_NAMES[kind].split(), "COPIES"]
-    if not len(names) - 1 <= len(words) <= len(names):
-        raise ValueError(f"{kind} takes {SIZE_NAMES[kind]} [COPIES], not {len(words)} values")
+    required = SIZE_NAMES[kind].split()
+    names = required if kind == "bag" else [*required, "COPIES"]
+    if not len(required) <= len(words) <= len(names):
+        usage = " ".join(names).replace("COPIES", "[COPIES]")
+        raise ValueError(f"{kind} takes {usage}, not {len(words)} values")
     sizes = {}
     for name, word in zip(names, words, strict=False):
         if not (word.isdecimal() and 1 <= int(word) <= LARGEST):
@@ -39,6 +45,10 @@ def parse_case(line: str) -> str:
     for name in ("IN_CHANNELS", "OUT_CHANNELS"):
         if name in sizes and sizes[name] % sizes["GROUPS"]:
             raise ValueError(f"{name} {sizes[name]} is not a multiple of GROUPS {sizes['GROUPS']}")
+    if sizes.get("BITS", 8) not in (32, 16, 8, 4, 2):
+        raise ValueError(f"BITS is {sizes['BITS']}, not 32, 16, 8, 4 or 2")
+    if kind in ("q4", "q8") and sizes["K"] % 32:
+        raise ValueError(f"K {sizes['K']} is not a multiple of the block size, 32")
     if (elements := largest_operand(sizes)) > LARGEST:
         raise ValueError(f"an operand has {elements} elements, past the limit of {LARGEST}")
     return " ".join([kind, *map(str, sizes.values())])

@@ -11,6 +11,8 @@
 #include <sstream>
 #include <string_view>
 
+#include "blocks.h"
+
 namespace compare {
 namespace {
 
@@ -19,6 +21,11 @@ Case make_case(const std::string& line) {
   std::istringstream in(line);
   int activation_max = 255;
   in >> c.threads >> activation_max >> c.kind;
+  if (c.kind == "bag") {
+    c.bags = make_bags(in);
+    c.c_float.resize(c.bags.count * c.bags.dim);
+    return c;
+  }
   if (c.is_conv()) {
     in >> c.batch >> c.size >> c.channels >> c.n >> c.kernel >> c.stride >> c.groups;
   } else {
@@ -53,6 +60,7 @@ Case make_case(const std::string& line) {
   } else {
     c.c.resize(static_cast<std::size_t>(c.m) * c.n);
   }
+  if (c.has_blocks()) fill_blocks(c);
   return c;
 }
 
@@ -77,6 +85,8 @@ double exact_product(const Case& c, int row, int col) {
 // Compares 400 outputs, the last one among them, with exact arithmetic.
 std::string verdict(const Case& c) {
   if (c.kind == "pack") return "ok -";
+  if (c.kind == "bag") return bag_verdict(c.bags, c.c_float);
+  if (c.has_blocks()) return block_verdict(c);
   std::mt19937 random(11);
   for (int sample = 0; sample < 400; ++sample) {
     const int row = sample ? random() % c.m : c.m - 1, col = sample ? random() % c.n : c.n - 1;
@@ -128,13 +138,18 @@ void serve() {
   std::vector<Call> calls;
   for (std::string line; std::getline(std::cin, line);) {
     if (line == "time") {
-      std::cout << nanoseconds_per_call(calls) << std::endl;
+      const int copies_in_a_call = c.one_call_runs_all_copies ? c.copies : 1;
+      std::cout << nanoseconds_per_call(calls) / copies_in_a_call << std::endl;
       continue;
     }
     try {
       calls.clear();
+      c = Case();  // Frees a large table before the next is made.
       c = make_case(line);
-      for (int copy = 0; copy < c.copies; ++copy) calls.push_back(prepare(c));
+      calls.push_back(prepare(c));
+      if (!c.one_call_runs_all_copies) {
+        for (int copy = 1; copy < c.copies; ++copy) calls.push_back(prepare(c));
+      }
       if (calls[0]) calls[0]();
       std::cout << (calls[0] ? verdict(c) : "skip not offered") << std::endl;
     } catch (const std::exception& error) {

@@ -6,27 +6,42 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from report import OURS, PEERS
+from report import FAMILY_PEERS, OURS, PEERS, family_of
 
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parents[1] / "build/compare"
 TORCH_INCLUDE = "lib/python3*/site-packages/torch/include"
+# Where a header that shows the peer to be there lies under its prefix.
 HEADERS = {
     "fbgemm": (TORCH_INCLUDE, "fbgemm/Fbgemm.h"),
     "onednn": ("include", "oneapi/dnnl/dnnl.hpp"),
     "xnnpack": (TORCH_INCLUDE, "xnnpack.h"),
+    "ggml": ("include", "ggml-cpu.h"),
+    "onnxruntime": ("include/onnxruntime/core/session", "onnxruntime_cxx_api.h"),
+    "openvino": ("openvino/include", "openvino/runtime/core.hpp"),
 }
+# Python packages have these libraries only under names with a version.
+LIBRARIES = {
+    "onnxruntime": "onnxruntime/capi/libonnxruntime.so.*",
+    "openvino": "openvino/libs/libopenvino.so.*",
+}
+
+
+def find(peer: str, prefix: Path, pattern: str) -> Path:
+    if found := sorted(prefix.glob(pattern)):
+        return found[0]
+    raise ValueError(f"no {PEERS[peer]} in {prefix}: {pattern} is missing")
 
 
 def build(prefixes: dict[str, Path]) -> None:
     configure = ["cmake", f"-S{HERE}", f"-B{BUILD}", "-DCMAKE_BUILD_TYPE=Release"]
     configure += [f"-U{peer}_PREFIX" for peer in PEERS]  # CMake remembers those of the last run.
     for peer, prefix in prefixes.items():
-        pattern, header = HEADERS[peer]
-        folders = [folder for folder in prefix.glob(pattern) if (folder / header).exists()]
-        if not folders:
-            raise ValueError(f"no {PEERS[peer]} in {prefix}: {pattern}/{header} is missing")
-        configure += [f"-D{peer}_PREFIX={prefix}", f"-D{peer}_INCLUDE={folders[0].resolve()}"]
+        folder, header = HEADERS[peer]
+        include = find(peer, prefix, f"{folder}/{header}").parents[header.count("/")]
+        configure += [f"-D{peer}_PREFIX={prefix}", f"-D{peer}_INCLUDE={include}"]
+        if peer in LIBRARIES:
+            configure += [f"-D{peer}_LIBRARY={find(peer, prefix, LIBRARIES[peer])}"]
     jobs = len(os.sched_getaffinity(0))
     for command in (configure, ["cmake", "--build", str(BUILD), f"-j{jobs}"]):
         done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
@@ -43,6 +58,10 @@ class Worker:
     cores: list[int]
     only_kind: str = ""
     process: subprocess.Popen[str] | None = None
+
+    def takes(self, case: str) -> bool:
+        libraries = (OURS, *FAMILY_PEERS[family_of(case)])
+        return self.library in libraries and case.startswith(self.only_kind)
 
     def ask(self, line: str) -> str:
         if self.process is None:
@@ -76,7 +95,8 @@ class Team:
     def __init__(self, peers: list[str], threads: int, avx2: bool, seven_bit: bool) -> None:
         environment = dict(os.environ, OMP_NUM_THREADS=str(threads), OMP_PROC_BIND="true")
         if avx2:
-            environment.update(FBGEMM_ENABLE_INSTRUCTIONS="AVX2", ONEDNN_MAX_CPU_ISA="AVX2")
+            switches = ("FBGEMM_ENABLE_INSTRUCTIONS", "ONEDNN_MAX_CPU_ISA", "OV_CPU_MAX_ISA")
+            environment.update(dict.fromkeys(switches, "AVX2"))
         cores = sorted(os.sched_getaffinity(0))[:threads]
         self.settings = f"{threads} {127 if seven_bit else 255}"
         self.workers = [Worker(library, environment, cores) for library in [OURS, *peers]]
@@ -86,7 +106,7 @@ class Team:
 
     def measure(self, case: str, rounds: int) -> tuple[dict[str, float], dict[str, str]]:
         """Returns each library's nanoseconds per call, and its verdict (see worker.cc)."""
-        workers = [worker for worker in self.workers if case.startswith(worker.only_kind)]
+        workers = [worker for worker in self.workers if worker.takes(case)]
         answers = [worker.ask(f"{self.settings} {case}") for worker in workers]
         samples: list[list[float]] = [[] for _ in workers]
         for _ in range(rounds):
