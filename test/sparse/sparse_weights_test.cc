@@ -296,7 +296,8 @@ TEST(SparseLayouts, RefuseBadArguments) {
 TEST(SparseFloatProduct, RefusesBadArguments) {
   const float values[] = {1, 1};
   float memory[8] = {};
-  const auto call = [&](std::vector<int> starts, std::vector<int> indices, int ldb, float* c) {
+  const auto call = [&](const std::vector<int>& starts, const std::vector<int>& indices, int ldb,
+                        float* c) {
     return [=, &values, &memory] {
       fbgemm::SparseDenseMM(2, 2, starts.data(), indices.data(), values, memory, ldb, c, 2);
     };
