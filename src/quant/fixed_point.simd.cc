@@ -2,6 +2,7 @@
 
 #include "briskgemm/detail/fixed_point.h"
 #include "simd/multiply.h"
+#include "simd/saturate.h"
 
 namespace briskgemm {
 namespace {
@@ -36,12 +37,28 @@ void requantize_array(const i32* from, T* to, i64 count, const FixedPointGrid& g
   const Ints steps_to = splat(static_cast<i32>(most));
   const int wide_shift = lesser(shift, 32);
   const u64 half = u64{1} << (shift - 1);
-  map(from, to, count, [=, multiplier = grid.multiplier, zero_point = grid.zero_point](Ints sums) {
+  const i32 multiplier = grid.multiplier;
+  const i32 zero_point = grid.zero_point;
+  const auto steps_of = [=](Ints sums) {
     const Ints limited = lesser(greater(sums, sums_from), sums_to);
-    const Ints steps =
-        multiply_add_shift(limited, multiplier, half, wide_shift) >> (shift - wide_shift);
-    return narrow<T>(lesser(greater(steps, steps_from), steps_to) + zero_point);
-  });
+    const Ints steps = multiply_add_shift(limited, multiplier, half, wide_shift);
+    return lesser(steps >> (shift - wide_shift), steps_to);
+  };
+
+  // Bytes are narrowed faster four vectors at a time, which also limits them from below.
+  i64 done = 0;
+  if (sizeof(T) == 1 && least <= 0 && most >= 0) {
+    const Vector<i16> offset = splat(static_cast<i16>(-least));
+    const Vector<u8> lowest = splat(static_cast<u8>(grid.lowest));
+    const auto at = [&](int vector) { return steps_of(load<Ints>(from + done + vector * kLanes)); };
+    for (; done + kVectorBytes <= count; done += kVectorBytes) {
+      store(to + done, saturate_to_bytes(at(0), at(1), at(2), at(3), offset) + lowest);
+    }
+    // A whole last vector that overlaps the finished part is faster than a partial one.
+    if (done > 0) done = lesser(done, count - kLanes);
+  }
+  map(from + done, to + done, count - done,
+      [=](Ints sums) { return narrow<T>(greater(steps_of(sums), steps_from) + zero_point); });
 }
 
 void requantize_any(const i32* from, void* to, i64 count, const FixedPointGrid& grid, int bytes) {

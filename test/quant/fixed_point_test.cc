@@ -26,7 +26,7 @@ template <class T>
 void check_arrays() {
   Random random;
   for (int round = 0; round < 600; ++round) {
-    const int count = round % 75;
+    const int count = round % 150;
     const int precision = random.pick<int>({8 * sizeof(T), random.between(1, 8 * sizeof(T))});
     const fbgemm::RequantizationParams params{
         .real_multiplier = 0,
