@@ -3,6 +3,7 @@
 #include "fbgemm/FbgemmConvert.h"
 #include "fbgemm/check_arrays.h"
 #include "kernel/target.h"
+#include "simd/float_environment.h"
 
 namespace fbgemm {
 inline namespace brisk {
@@ -11,7 +12,6 @@ namespace {
 using briskgemm::ConvertOps;
 using briskgemm::simd_ops;
 
-// No conversion depends on the caller's rounding or flushing, so none needs to set them.
 // A negative size arrives as a huge one, and is negative again as a signed number.
 template <class Loop, class From, class To, class... Options>
 void convert(const char* where, Loop loop, const From* src, To* dst, std::size_t size,
@@ -25,6 +25,8 @@ void convert(const char* where, Loop loop, const From* src, To* dst, std::size_t
 }  // namespace
 
 void FloatToFloat16_simd(const float* src, float16* dst, std::size_t size, bool do_clip) {
+  // CPUs keep subnormal halves whatever flushing the caller has set, but qemu does not.
+  const briskgemm::DefaultFloatEnvironment environment;
   convert(__func__, simd_ops<ConvertOps>().to_half, src, dst, size, do_clip);
 }
 
@@ -60,6 +62,7 @@ void RoundToFloat16(const float* input, float* output, std::size_t size, bool cl
                     bool clamp_denorms) {
   const auto count = static_cast<std::int64_t>(size);
   briskgemm::check_arrays(__func__, {"input", input, 4}, {"output", output, 4}, "size", count);
+  const briskgemm::DefaultFloatEnvironment environment;
   simd_ops<ConvertOps>().through_half(input, output, count, clamp, clamp_denorms);
 }
 

@@ -9,7 +9,13 @@ namespace briskgemm {
 namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces): each build needs its own copy.
 
 // fused_multiply_add() on less than a whole vector.
-inline float fused_multiply_add(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+inline float fused_multiply_add(float a, float b, float c) {
+#ifdef __FMA__
+  // qemu 7.2 reads 16 bytes for this instruction's memory operand, so it must not get one.
+  asm("" : "+v"(a), "+v"(b));
+#endif
+  return __builtin_fmaf(a, b, c);
+}
 
 #ifdef __FMA__
 template <class V>
