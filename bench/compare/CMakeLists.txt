@@ -11,6 +11,8 @@ target_link_options(worker PUBLIC -fopenmp)
 
 add_executable(briskgemm_worker fbgemm_api.cc)
 target_link_libraries(briskgemm_worker PRIVATE worker briskgemm::briskgemm)
+add_executable(briskgemm_blocks_worker block_layers.cc)
+target_link_libraries(briskgemm_blocks_worker PRIVATE worker briskgemm::briskgemm)
 
 # usage: add_peer(PEER SOURCE LIBRARY...)
 function(add_peer peer source)
@@ -43,7 +45,7 @@ if(onnxruntime_PREFIX)
 endif()
 
 # The conda peers' OpenMP runtime, so that starting a parallel region costs everyone the same.
-foreach(program briskgemm_worker ggml_worker)
+foreach(program briskgemm_worker briskgemm_blocks_worker ggml_worker)
   foreach(prefix ${fbgemm_PREFIX} ${onednn_PREFIX} ${xnnpack_PREFIX})
     if(TARGET ${program})
       set_property(TARGET ${program} APPEND PROPERTY BUILD_RPATH ${prefix}/lib)

@@ -3,10 +3,12 @@
 import os
 import signal
 import subprocess
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from report import FAMILY_PEERS, OURS, PEERS, family_of
+from shapes import SIZE_NAMES
 
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parents[1] / "build/compare"
@@ -56,17 +58,14 @@ class Worker:
     library: str
     environment: dict[str, str]
     cores: list[int]
-    only_kind: str = ""
+    kinds: Collection[str]  # Of the cases that it takes.
+    program: str
     process: subprocess.Popen[str] | None = None
-
-    def takes(self, case: str) -> bool:
-        libraries = (OURS, *FAMILY_PEERS[family_of(case)])
-        return self.library in libraries and case.startswith(self.only_kind)
 
     def ask(self, line: str) -> str:
         if self.process is None:
             self.process = subprocess.Popen(
-                [BUILD / f"{self.library}_worker"],
+                [BUILD / f"{self.program}_worker"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 text=True,
@@ -99,14 +98,21 @@ class Team:
             environment.update(dict.fromkeys(switches, "AVX2"))
         cores = sorted(os.sched_getaffinity(0))[:threads]
         self.settings = f"{threads} {127 if seven_bit else 255}"
-        self.workers = [Worker(library, environment, cores) for library in [OURS, *peers]]
+        block_kinds = {kind for kind in SIZE_NAMES if family_of(kind) == "blocks"}
+        self.workers = [
+            Worker(OURS, environment, cores, SIZE_NAMES.keys() - block_kinds, OURS),
+            Worker(OURS, environment, cores, block_kinds, f"{OURS}_blocks"),
+        ]
+        for peer in peers:
+            kinds = {kind for kind in SIZE_NAMES if peer in FAMILY_PEERS[family_of(kind)]}
+            self.workers.append(Worker(peer, environment, cores, kinds, peer))
         if "onednn" in peers:
             float_weights = dict(environment, COMPARE_FLOAT_WEIGHTS="1")
-            self.workers.append(Worker("onednn", float_weights, cores, only_kind="fp16"))
+            self.workers.append(Worker("onednn", float_weights, cores, {"fp16"}, "onednn"))
 
     def measure(self, case: str, rounds: int) -> tuple[dict[str, float], dict[str, str]]:
         """Returns each library's nanoseconds per call, and its verdict (see worker.cc)."""
-        workers = [worker for worker in self.workers if worker.takes(case)]
+        workers = [worker for worker in self.workers if case.split()[0] in worker.kinds]
         answers = [worker.ask(f"{self.settings} {case}") for worker in workers]
         samples: list[list[float]] = [[] for _ in workers]
         for _ in range(rounds):
