@@ -90,6 +90,7 @@ bool run_embedding(const EmbeddingCall& call, const EmbeddingOptions& options,
                .weights = options.has_weight ? call.weights : nullptr,
                .weights_are_positional = options.has_weight && options.is_weight_positional,
                .takes_mean = options.normalize_by_lengths,
+               .mean_divisors = nullptr,
                .output = static_cast<u8*>(call.out),
                .output_type = options.output_type,
                .output_stride_bytes = output_stride * element_bytes(options.output_type)};

@@ -302,7 +302,7 @@ TEST_P(Bags, RemappingDropsPrunedIndicesAndKeepsTheOrder) {
 }
 
 TEST(BagArguments, RemappingNamesWhatItRefuses) {
-  const auto remap = [](std::vector<i32> indices, std::vector<i32> offsets) {
+  const auto remap = [](const std::vector<i32>& indices, const std::vector<i32>& offsets) {
     return [=] {
       const i32 mapping[] = {0, 1};
       const GuardedBuffer<i32> output(3);

@@ -42,7 +42,7 @@ template <class Index, class Offset>
 struct Bags {
   Bags(Trial& trial, const Shape& shape, int least_index)
       : count(trial.choose("bags", 0, 9)), bounds(trial.random.values<Offset>(count, 0, 12)) {
-    const int total = std::accumulate(bounds.begin(), bounds.end(), 0);
+    const Offset total = std::accumulate(bounds.begin(), bounds.end(), Offset{0});
     indices = trial.random.values<Index>(total, least_index, kRows - 1);
     weights = trial.random.values<float>(total, -2, 2);
     if (shape.use_offsets) {
