@@ -39,10 +39,10 @@ class Linear {
   Linear(const LinearOptions& options, const QuantizedWeights& weights, Span<const float> bias = {})
       : layer_(detail::make_layer(kClass, options, {weights, bias})) {}
 
-  /// For Linear<float>, with WeightType::kInt4Blocks or kInt8Blocks. The first is a template so
-  /// that a bare {values, scales} means QuantizedWeights.
-  template <class = void>
-  Linear(const LinearOptions& options, const BlockWeights& weights, Span<const float> bias = {})
+  /// For Linear<float>, with WeightType::kInt4Blocks or kInt8Blocks. The first takes
+  /// BlockWeights; it is a template so that a bare {values, scales} means QuantizedWeights.
+  template <class Blocks, class = std::enable_if_t<std::is_same_v<Blocks, BlockWeights>>>
+  Linear(const LinearOptions& options, const Blocks& weights, Span<const float> bias = {})
       : layer_(detail::make_layer(kClass, options, {weights, bias})) {}
   Linear(const LinearOptions& options, GgufWeights weights, Span<const float> bias = {})
       : layer_(detail::make_layer(kClass, options, {weights, bias})) {}

@@ -1,6 +1,7 @@
 // What a layer makes of its weights, seen through read_row() and save().
 #include <gtest/gtest.h>
 #include <algorithm>
+#include <cfenv>
 #include <cmath>
 #include <vector>
 
@@ -212,6 +213,20 @@ TEST_P(LayerWeights, AreTheSameBytesOnEveryTarget) {
       force_target(GetParam());
       EXPECT_TRUE(Linear(options_for(type, 333, 50), weights).save() == portable);
     }
+  }
+}
+
+TEST(LayerWeight, TheCallersRoundingModeChangesNothing) {
+  Random random;
+  const Floats weights = bell_shaped(random, i64{70} * 20, 0.1F);
+  for (const WeightType type : kLayerWeightTypes) {
+    const Linear usual(options_for(type, 70, 20), weights);
+    std::fesetround(FE_UPWARD);
+    const Linear upward(options_for(type, 70, 20), weights);
+    const Floats read_upward = read_back(upward);
+    std::fesetround(FE_TONEAREST);
+    EXPECT_TRUE(upward.save() == usual.save());
+    EXPECT_EQ(read_upward, read_back(usual));
   }
 }
 
