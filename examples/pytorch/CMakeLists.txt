@@ -19,3 +19,14 @@ target_link_libraries(operators PRIVATE briskgemm::briskgemm ${TORCH_CPU_LIBRARY
 
 add_library(probe MODULE probe.cc)
 target_link_libraries(probe PRIVATE briskgemm::briskgemm)
+
+# These headers of PyTorch's include FBGEMM's. Each must compile, by itself, against ours.
+add_library(torch_headers OBJECT)
+foreach(header EmbeddingBag.h cpu/utils.h quantized/cpu/fbgemm_utils.h
+               ao_sparse/quantized/cpu/fbgemm_utils.h)
+  file(CONFIGURE OUTPUT torch_headers/${header}.cc CONTENT "#include <ATen/native/${header}>\n")
+  target_sources(torch_headers PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/torch_headers/${header}.cc)
+endforeach()
+target_compile_definitions(torch_headers PRIVATE USE_FBGEMM)
+target_include_directories(torch_headers SYSTEM PRIVATE ${TORCH_INCLUDE_DIR})
+target_link_libraries(torch_headers PRIVATE briskgemm::briskgemm)
