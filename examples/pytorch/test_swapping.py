@@ -154,11 +154,11 @@ class BothKinds(Case):
 class Linears(Case):
     def test_each_weight_type_has_its_precision(self) -> None:
         layer, x = nn.Linear(100, 50), torch.randn(5, 100)
-        finest_first = (torch.float32, torch.float16, torch.bfloat16, torch.int8, torch.int4)
+        finest_first = (torch.float32, torch.float16, torch.bfloat16, torch.int8)
         results = [swap_linears(copy.deepcopy(layer), weights)(x) for weights in finest_first]
         errors = [float((result - layer(x)).norm()) for result in results]
         self.assertEqual(errors, sorted(set(errors)))
-        self.assert_near(results[-1], layer(x), 0.1)
+        self.assert_near(results[-1], layer(x), 0.02)
 
     def test_hooks_stay(self) -> None:
         model = nn.Sequential(nn.Linear(10, 10), Dense(nn.Linear(10, 10), gelu=True))

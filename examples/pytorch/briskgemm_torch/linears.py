@@ -9,8 +9,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from .packed import Packed, has_hooks, report
 
-# In the order of WeightType. The last has a scale for every 32 weights.
-WEIGHT_TYPES = (torch.int8, torch.float16, torch.bfloat16, torch.float32, torch.int4)
+WEIGHT_TYPES = (torch.int8, torch.float16, torch.bfloat16, torch.float32)  # As in WeightType.
 GPT2_CONV1D = "transformers.pytorch_utils.Conv1D"  # A linear layer with transposed weights.
 READ_ONLY = "packed weights can't be changed; change them before swapping"
 NOT_LINEAR = (nn.Embedding, nn.EmbeddingBag, nn.LayerNorm, nn.modules.conv._ConvNd)
