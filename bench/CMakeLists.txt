@@ -17,3 +17,6 @@ foreach(source ${benchmarks})
     target_link_libraries(${program}_fbgemm PRIVATE real_fbgemm benchmark::benchmark_main)
   endif()
 endforeach()
+
+add_executable(cliff_hunt cliff_hunt.cc)
+target_link_libraries(cliff_hunt PRIVATE briskgemm)

@@ -142,6 +142,31 @@ Work float_linear(Gemm size, fbgemm::matrix_op_t op = kPlain) {
           }};
 }
 
+template <int D>
+Work convolution(const fbgemm::conv_param_t<D>& params, int weight_zero_point = 0) {
+  std::int64_t inputs = params.MB;
+  std::int64_t outputs = params.MB;
+  int depth = params.IC / params.G;
+  for (int d = 0; d < D; ++d) {
+    inputs *= params.IN_DIM[d];
+    outputs *= params.OUT_DIM[d];
+    depth *= params.K[d];
+  }
+  const auto layer = std::make_shared<Int8Layer>(outputs, params.OC, depth);
+  layer->zero_points.assign(params.OC, weight_zero_point);
+  const auto weights =
+      std::make_shared<fbgemm::PackWeightsForConv<D>>(params, layer->weights.get());
+  const auto a = random_array<std::uint8_t>(inputs * params.IC, 0, 255);
+  const auto c = random_array<std::uint8_t>(outputs * params.OC, 0, 0);
+  // In a transposed convolution it is each input pixel that meets every weight once.
+  const auto pixels = static_cast<double>(params.transposed ? inputs : outputs);
+  return {2 * pixels * params.OC * depth, [=](int id, int threads) {
+            auto stage = layer->to_bytes(nullptr, params.G);
+            fbgemm::fbgemmConv(params, a.get(), *weights, c.get(), layer->c_buffer.get(), stage, id,
+                               threads);
+          }};
+}
+
 // One image. Kernel, stride and dilation are the same along every axis.
 struct ConvLayer {
   const char* name;
@@ -173,26 +198,7 @@ Work convolution_in(const ConvLayer& conv) {
   pads.fill(conv.pad());
   const fbgemm::conv_param_t<D> params(1, conv.in_channels, conv.out_channels, image, conv.groups,
                                        kernel, stride, pads, dilation, {}, conv.transposed);
-  std::int64_t inputs = 1;
-  std::int64_t outputs = 1;
-  int depth = conv.in_channels / conv.groups;
-  for (const int size : image) {
-    inputs *= size;
-    outputs *= conv.output_size(size);
-    depth *= conv.kernel;
-  }
-  const auto layer = std::make_shared<Int8Layer>(outputs, conv.out_channels, depth);
-  const auto weights =
-      std::make_shared<fbgemm::PackWeightsForConv<D>>(params, layer->weights.get());
-  const auto a = random_array<std::uint8_t>(inputs * conv.in_channels, 0, 255);
-  const auto c = random_array<std::uint8_t>(outputs * conv.out_channels, 0, 0);
-  // In a transposed convolution it is each input pixel that meets every weight once.
-  const auto pixels = static_cast<double>(conv.transposed ? inputs : outputs);
-  return {2 * pixels * conv.out_channels * depth, [=](int id, int threads) {
-            auto stage = layer->to_bytes(nullptr, params.G);
-            fbgemm::fbgemmConv(params, a.get(), *weights, c.get(), layer->c_buffer.get(), stage, id,
-                               threads);
-          }};
+  return convolution(params);
 }
 
 inline Work convolution(const ConvLayer& conv) {
