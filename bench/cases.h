@@ -114,9 +114,8 @@ Work conv_layer(const Case& c, const Geometry& g) {
                       span_of(random_array<float>(weights, -127, 127), weights));
   const std::int64_t inputs = g.input_pixels * g.in_channels;
   const std::int64_t outputs = g.output_pixels * g.out_channels;
-  return {g.operations,
-          [=, image = dims(g.image), input = random_array<T>(inputs, 0, 255),
-           output = random_array<T>(outputs, 0, 0)](int id, int threads) {
+  return {g.operations, [=, image = dims(g.image), input = random_array<T>(inputs, 0, 255),
+                         output = random_array<T>(outputs, 0, 0)](int id, int threads) {
             layer.run(span_of(input, inputs), image, span_of(output, outputs), id, threads);
           }};
 }

@@ -187,7 +187,8 @@ void hunt(const std::string& kind, int seed, double seconds) {
 
 void run(const std::vector<std::string>& arguments) {
   if (arguments.empty()) {
-    throw std::invalid_argument("usage: cliff_hunt conv|product SEED SECONDS, or cliff_hunt CASE...");
+    throw std::invalid_argument(
+        "usage: cliff_hunt conv|product SEED SECONDS, or cliff_hunt CASE...");
   }
   if (arguments.size() == 3 && arguments[1].find(' ') == std::string::npos) {
     return hunt(arguments[0], std::stoi(arguments[1]), std::stod(arguments[2]));

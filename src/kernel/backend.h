@@ -80,6 +80,8 @@ struct Costs {
   i64 large_group_window_columns;
   // Groups with up to this many output channels keep their window in L1 and not in L2.
   i64 most_light_group_columns;
+  // Unless such small windows would bring in each pixel more often than this.
+  double most_light_overlap;
   // Output lines that read the same input lines go into one window, up to this many.
   i64 sharing_lines;
 };

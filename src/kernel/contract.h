@@ -31,8 +31,8 @@ namespace briskgemm {
 // convolution has one for each part of its filter.
 struct Tap {
   i64 offset;
-  u32 mask;           // For Reading::kOwnLaneSummed: 1 in each byte that belongs to the filter.
-  i32 skipped_steps;  // For Reading::kShared: the steps of B to pass over before the run.
+  u32 mask = 0x01010101;  // 1 in each byte of a step that counts in the row's sum.
+  i32 skipped_steps;      // For Reading::kShared: the steps of B to pass over before the run.
 };
 
 // The epilogue's operands that are the same for every row. A layer makes them once.

@@ -28,7 +28,8 @@ enum class Reading : u8 {
   // The same, and the sum of the bytes under Tap::mask takes the place of row_terms[i].
   kOwnLaneSummed,
   // A tap is a line of an image, and each row of the tile an output pixel along it. A step is
-  // byte j of one pixel in four lines, for a depthwise convolution.
+  // byte j of one pixel in four lines, for a depthwise convolution. The sum of the bytes that a
+  // column multiplies takes the place of row_terms[i].
   kSlidingRows,
   // The same, but a step is four bytes of column j's group in one line.
   kSlidingGroups,
@@ -71,7 +72,7 @@ enum class Fetch : u8 {
 }
 
 inline constexpr int kMostAheadShift = 3;
-inline constexpr int kMostSlidingColumns = 15;
+inline constexpr int kMostSlidingColumns = 31;
 inline constexpr int kMostSlidingStride = 3;
 
 // How a kernel reads and multiplies its operands.
@@ -91,14 +92,13 @@ struct AccessKey {
   // cache lines for each chunk.
   u8 ahead_shift : 2 = 0;
   // Of a sliding kernel: the filter's width, and how many of its columns lie between two pixels.
-  u8 filter_columns : 4 = 0;
-
+  u16 filter_columns : 5 = 0;
   u8 filter_stride : 2 = 0;
   // Of Reading::kSlidingRows: whether the filter has a set of four lines, and the lines left over.
   u8 has_line_sets : 1 = 0;
   u8 last_lines : 2 = 0;
-  // Of Reading::kSlidingGroups: the steps in a group's channels.
-  u8 group_steps : 3 = 0;
+  // Of Reading::kSlidingGroups: a group's channels take 2^group_shift steps.
+  u8 group_shift : 2 = 0;
 
   bool operator==(const AccessKey&) const = default;
 };

@@ -33,17 +33,14 @@ struct ByteOps {
   // panel.
   void (*interleave)(const FourRuns& from, u8* to, i64 to_pitch);
 
-  // For each of `pixels`, appends its steps sources[0], sources[1], ... to `to`. `count` is whole
-  // panels, each with ascending sources. May read 64 bytes past a pixel.
-  void (*spread)(const u8* from, i64 pixels, i64 from_pitch, const i32* sources, i64 count, u8* to);
-
   // Writes each run in the form of AFormat::kWords, padded with zeros to up to 64 bytes.
   void (*widen)(const ByteRuns& from, u8* to, i64 to_pitch);
 
   // The largest byte, or any byte above `enough`.
   u8 (*largest)(const ByteRuns& from, u8 enough);
 
-  // sums[i] = the sum of `width` bytes at a + rows[i] + offset, over all taps.
+  // sums[i] = the sum of `width` bytes at a + rows[i] + offset, over all taps, of the bytes
+  // under their masks.
   void (*sum_rows)(const u8* a, const i64* rows, i64 count, const Tap* taps, const Tap* taps_end,
                    i64 width, i32* sums);
 

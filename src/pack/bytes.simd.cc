@@ -1,7 +1,6 @@
 #include "pack/bytes.h"
 
 #include "simd/byte_sums.h"
-#include "simd/permute.h"
 #include "simd/shuffle.h"
 
 namespace briskgemm {
@@ -56,32 +55,6 @@ void interleave_runs(const FourRuns& runs, u8* to, i64 to_pitch) {
     interleave_vector<16>(
         [&](int i) { return load_first<Vector<u8, 16>>(in[i] + done, from.width - done); },
         to + kStepDepth * done);
-  }
-}
-
-void spread_steps(const u8* from, i64 pixels, i64 from_pitch, const i32* sources, i64 count,
-                  u8* to) {
-  const i64 to_pitch = count * kStepDepth;
-  for (i64 lane = 0; lane < count; lane += kLanes) {
-    u8* out = to + lane * kStepDepth;
-    // One permutation does it if a vector holds all the sources, best an aligned one.
-    const i32 last = sources[lane + kLanes - 1];
-    const i32 first = lesser(last & -kLanes, sources[lane]);
-    if (kHasPermute && last - first < kLanes) {
-      const Ints order = load<Ints>(sources + lane) - first;
-      const u8* in = from + first * kStepDepth;
-#pragma GCC unroll 4
-      for (i64 pixel = 0; pixel < pixels; ++pixel, in += from_pitch, out += to_pitch) {
-        store(out, permute(load<Ints>(in), order));
-      }
-      continue;
-    }
-    for (i64 pixel = 0; pixel < pixels; ++pixel, out += to_pitch) {
-      for (int i = 0; i < kLanes; ++i) {
-        store(out + i * kStepDepth,
-              load<u32>(from + pixel * from_pitch + sources[lane + i] * kStepDepth));
-      }
-    }
   }
 }
 
@@ -196,9 +169,12 @@ void sum_byte_rows(const u8* a, const i64* rows, i64 count, const Tap* taps, con
     Ints sum{};
     for (const Tap* tap = taps; tap != taps_end; ++tap) {
       const u8* in = a + rows[i] + tap->offset;
+      const Bytes kept = as<Bytes>(splat(tap->mask * 255));
       i64 k = 0;
-      for (; k + kVectorBytes <= width; k += kVectorBytes) sum += byte_sums(load<Bytes>(in + k));
-      if (k < width) sum += byte_sums(load_first<Bytes>(in + k, width - k));
+      for (; k + kVectorBytes <= width; k += kVectorBytes) {
+        sum += byte_sums(load<Bytes>(in + k) & kept);
+      }
+      if (k < width) sum += byte_sums(load_first<Bytes>(in + k, width - k) & kept);
     }
     sums[i] = reduce(sum, [](auto x, auto y) { return x + y; });
   }
@@ -245,7 +221,6 @@ const ByteOps ByteOps::BRISKGEMM_SIMD = {.fill = fill_runs,
                                          .copy = copy_runs,
                                          .copy_to_panels = copy_runs_to_panels,
                                          .interleave = interleave_runs,
-                                         .spread = spread_steps,
                                          .widen = widen_runs,
                                          .largest = largest_byte,
                                          .sum_rows = sum_byte_rows,

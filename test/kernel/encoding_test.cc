@@ -31,8 +31,7 @@ TEST(Encoding, AvxVnniUsesNoAvx512Prefix) {
                                       .reading = reading,
                                       .filter_columns = 3,
                                       .filter_stride = 1,
-                                      .last_lines = reading == Reading::kSlidingRows,
-                                      .group_steps = 1},
+                                      .last_lines = reading == Reading::kSlidingRows},
                   .tile = {.columns = 16, .rows = 3},
                   .epilogue = EpilogueKey{}};
     if (reading == Reading::kAlongDepth) key.tile.columns = 2;

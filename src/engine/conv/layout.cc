@@ -31,14 +31,16 @@ bool has_own_lanes(const ConvShape& shape) {
 }
 
 std::optional<Reading> sliding_reading(const ConvShape& shape, const PassLayout& layout) {
-  // Each step is unrolled, so this bounds the size of the code.
-  constexpr i64 kMostSteps = 128;
+  // The steps of a line are unrolled, so this bounds the size of the code.
+  constexpr i64 kMostLineSteps = 64;
   const int channels = layout.channels;
   if (shape.groups == 1 || shape.out_channels != shape.in_channels || layout.steps() == 0 ||
-      layout.steps() > kMostSteps || layout.columns() > kMostSlidingColumns) {
+      i64{layout.columns()} * layout.planes() > kMostLineSteps ||
+      layout.columns() > kMostSlidingColumns) {
     return std::nullopt;
   }
-  if (channels == 1 && layout.stepping == Stepping::kRows) return Reading::kSlidingRows;
+  if (channels == 1 && layout.own_lanes && layout.stepping == Stepping::kRows)
+    return Reading::kSlidingRows;
   if (channels == 4 || channels == 8 || channels == 16) return Reading::kSlidingGroups;
   return std::nullopt;
 }

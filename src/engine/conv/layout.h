@@ -1,5 +1,5 @@
-// How a convolution's weights fall into steps. This is part of the stored format: it depends on
-// neither the CPU, the batch nor the image size.
+// How a convolution's weights fall into steps. What pass_layout() chooses is part of the stored
+// format: it depends on neither the CPU, the batch nor the image size.
 #pragma once
 
 #include <array>
@@ -21,6 +21,8 @@ struct AxisTaps {
   int count;
   int first;
   int step;
+
+  bool operator==(const AxisTaps&) const = default;
 };
 
 int phase_count(const ConvAxis& axis, bool transposed);
@@ -45,8 +47,19 @@ struct PassLayout {
 
   int rows() const { return taps[0].count * taps[1].count; }
   int columns() const { return taps[2].count; }
-  // With own lanes, the steps that a group's channels take.
-  int planes() const { return stepping == Stepping::kChannels ? channels / kStepDepth : channels; }
+  // The steps that a group's channels take.
+  int planes() const {
+    return stepping == Stepping::kChannels ? (channels + kStepDepth - 1) / kStepDepth : channels;
+  }
+  // Whether a group's channels end within a step.
+  bool has_partial_step() const {
+    return stepping == Stepping::kChannels && channels % kStepDepth != 0;
+  }
+  // The bytes of one group in a pixel of steps, and in the run of one Tap.
+  i64 group_bytes() const {
+    return stepping == Stepping::kChannels ? channels : planes() * kStepDepth;
+  }
+  i64 run_bytes() const { return run_taps * group_bytes(); }
   i64 steps() const;
   // The kernel rows and columns that one Tap covers.
   int tap_rows() const { return stepping == Stepping::kRows ? kStepDepth : 1; }
@@ -56,9 +69,17 @@ struct PassLayout {
   i32 source(const ConvShape& shape, int row, int column, int channel) const;
   // The same for each byte of each step.
   std::vector<i32> sources(const ConvShape& shape) const;
+
+  bool operator==(const PassLayout&) const = default;
 };
 
 bool has_own_lanes(const ConvShape& shape);
+
+// Whether steps have to be moved to the lanes that multiply them.
+inline bool spreads(const ConvShape& shape, const PassLayout& layout) {
+  return layout.own_lanes &&
+         (layout.group_bytes() != kStepDepth || shape.out_channels != shape.groups);
+}
 
 // How sliding kernels would read a pass, if its weights suit them: depthwise, or groups of 4, 8 or
 // 16 channels in and out.

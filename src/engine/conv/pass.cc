@@ -59,7 +59,9 @@ i64 find_weights(const ConvShape& shape, const std::array<int, 3>& start, i64 pa
 
 Pass make_pass(const ConvShape& shape, const detail::ConvWeights& weights,
                const std::array<int, 3>& start) {
-  const PassWeights& own = weights.passes[find_weights(shape, start, std::ssize(weights.passes))];
+  const PassWeights& stored =
+      weights.passes[find_weights(shape, start, std::ssize(weights.passes))];
+  const PassWeights& own = stored.faster ? *stored.faster : stored;
   Pass pass{.layout = own.layout, .weights = &own, .axes = {}, .first_output = 0};
   i64 input_pitch = shape.in_channels;
   i64 output_pitch = 1;

@@ -1,6 +1,7 @@
 #include "engine/conv/plan.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 namespace briskgemm {
@@ -24,7 +25,7 @@ std::optional<AccessKey> sliding_access(const ConvWork& work, Target target) {
   const PassLayout& layout = work.pass.layout;
   const PassAxis& width = work.pass.axes[kWidth];
   const std::optional<Reading> reading = sliding_reading(work.conv.shape, layout);
-  if (!reading || work.has_zero_points || work.has_stage || work.conv.shape.input_pixels() == 0) {
+  if (!reading || work.has_stage || work.conv.shape.input_pixels() == 0) {
     return std::nullopt;
   }
   const i64 stride = width.stride * output_spacing(width) / width.dilation;
@@ -41,7 +42,7 @@ std::optional<AccessKey> sliding_access(const ConvWork& work, Target target) {
     access.has_line_sets = layout.rows() >= kStepDepth;
     access.last_lines = layout.rows() % kStepDepth;
   } else {
-    access.group_steps = layout.planes();
+    access.group_shift = std::countr_zero<u32>(layout.planes());
   }
   if (!backend_of(target).offers(access)) return std::nullopt;
   return access;
@@ -71,7 +72,7 @@ void choose_channels(const ConvWork& work, const Costs& costs, WindowNeeds& need
   if (layout.own_lanes) {
     i64 most =
         layout.planes() > 2 ? costs.large_group_window_columns : costs.small_group_window_columns;
-    if (outputs == 1 && layout.planes() == 1) most = costs.depthwise_window_columns;
+    if (!spreads(shape, layout)) most = costs.depthwise_window_columns;
     const i64 columns = work.columns.size();
     needs.columns =
         columns <= most ? columns : std::min(most, round_up(even_block(columns, most), 64));
@@ -88,15 +89,8 @@ void choose_channels(const ConvWork& work, const Costs& costs, WindowNeeds& need
 // Grows a box of output pixels, axis by axis, while its window stays within a budget.
 class BoxSearch {
  public:
-  BoxSearch(const ConvWork& work, const Costs& costs, CacheSizes caches, WindowNeeds& needs)
-      : work_(work), costs_(costs), needs_(needs), box_(needs.box) {
-    // Narrow groups do too little with each byte to hide its coming from L2.
-    const ConvShape& shape = work.conv.shape;
-    const bool light =
-        work.pass.layout.own_lanes ||
-        (shape.groups > 1 && shape.out_channels <= costs.most_light_group_columns * shape.groups);
-    budget_ = light ? caches.l1_bytes / 2 : i64{caches.l2_bytes} * costs.l2_percent_for_bytes / 100;
-  }
+  BoxSearch(const ConvWork& work, const Costs& costs, i64 budget_bytes, WindowNeeds& needs)
+      : work_(work), costs_(costs), needs_(needs), box_(needs.box), budget_(budget_bytes) {}
 
   void run() {
     const auto& axes = work_.pass.axes;
@@ -147,8 +141,38 @@ class BoxSearch {
   const Costs& costs_;
   const WindowNeeds& needs_;
   Box& box_;
-  i64 budget_;
+  const i64 budget_;
 };
+
+// How many times over windows of this box bring in the pixels that they read, since neighbouring
+// ones overlap.
+double overlap(const Pass& pass, const Box& box) {
+  double times = 1;
+  // With Stepping::kRows, output lines share nothing anyway.
+  for (int index = pass.layout.stepping == Stepping::kRows ? kWidth : kTime; index < kAxes;
+       ++index) {
+    const PassAxis& axis = pass.axes[index];
+    const auto slots_for_each = [&](i64 outputs) {
+      return 1.0 * std::min(axis.span(outputs), outputs * axis.kernel) / outputs;
+    };
+    times *= slots_for_each(box[index]) / slots_for_each(axis.outputs);
+  }
+  return times;
+}
+
+void choose_box(const ConvWork& work, const Costs& costs, CacheSizes caches, WindowNeeds& needs) {
+  const ConvShape& shape = work.conv.shape;
+  // Narrow groups do too little with each byte to hide its coming from L2. That is still better
+  // than spending their time on the edges of a small window.
+  const bool light =
+      work.pass.layout.own_lanes ||
+      (shape.groups > 1 && shape.out_channels <= costs.most_light_group_columns * shape.groups);
+  if (light && work.pass.layout.steps() > 0) {
+    BoxSearch(work, costs, caches.l1_bytes / 2, needs).run();
+    if (overlap(work.pass, needs.box) <= costs.most_light_overlap) return;
+  }
+  BoxSearch(work, costs, i64{caches.l2_bytes} * costs.l2_percent_for_bytes / 100, needs).run();
+}
 
 void plan_windows(const ConvWork& work, Machine machine, ConvPlan& plan) {
   const ConvShape& shape = work.conv.shape;
@@ -168,7 +192,7 @@ void plan_windows(const ConvWork& work, Machine machine, ConvPlan& plan) {
   needs.signed_input = work.conv.signed_input;
   needs.widened = plan.dot == Dot::kWidened;
   choose_channels(work, costs, needs);
-  BoxSearch(work, costs, machine.caches, needs).run();
+  choose_box(work, costs, machine.caches, needs);
 
   WindowPlan& windows = plan.windows;
   windows.box = needs.box;

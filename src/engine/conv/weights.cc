@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/check.h"
+#include "engine/conv/fastest_layout.h"
 #include "kernel/backend.h"
 #include "kernel/target.h"
 
@@ -94,6 +95,29 @@ PassWeights view_pass(const ConvShape& shape, const PassLayout& layout, const In
           .arranged = arrange_for_sliding(shape, layout, matrix)};
 }
 
+// Gives `pass` a copy in its fastest layout, unless it has that one.
+void add_faster_copy(const ConvShape& shape, PassWeights& pass) {
+  const PassLayout layout = fastest_layout(shape, pass.layout);
+  if (layout == pass.layout) return;
+  const i64 stored_depth = pass.matrix.shape.depth;
+  std::vector<i8> stored(shape.out_channels * stored_depth);
+  unpack_weights(pass.matrix, stored.data(), {true, stored_depth});
+  const std::vector<i32> places = places_in(shape, layout, pass.layout);
+  const Int8Shape matrix = matrix_shape(shape, layout);
+  std::vector<i8> ordered(i64{shape.out_channels} * matrix.depth);
+  for (i64 j = 0; j < shape.out_channels; ++j) {
+    for (i64 k = 0; k < matrix.depth; ++k) {
+      if (places[k] >= 0) ordered[j * matrix.depth + k] = stored[j * stored_depth + places[k]];
+    }
+  }
+  Buffer storage = allocate_buffer(packed_bytes(matrix));
+  PassWeights copy = view_pass(
+      shape, layout, pack_weights(matrix, ordered.data(), {true, matrix.depth}, storage.get()),
+      pass.missing_sums);
+  copy.storage = std::move(storage);
+  pass.faster = std::make_shared<PassWeights>(std::move(copy));
+}
+
 bool is_empty(const ConvShape& shape) { return shape.out_channels == 0 || shape.depth() == 0; }
 
 }  // namespace
@@ -135,6 +159,7 @@ std::shared_ptr<const ConvWeights> pack_conv_weights(const ConvShape& shape, con
     weights->passes.push_back(
         view_pass(shape, layout, pack_weights(matrix, ordered.data(), {true, matrix.depth}, packed),
                   missing_sums));
+    add_faster_copy(shape, weights->passes.back());
   });
   return weights;
 }
@@ -151,6 +176,7 @@ std::shared_ptr<const ConvWeights> adopt_conv_weights(const ConvShape& shape, co
     const u8* at = static_cast<const u8*>(packed) + offset;
     weights->passes.push_back(view_pass(shape, layout, adopt_weights(matrix, at, bytes - offset),
                                         at + packed_bytes(matrix)));
+    add_faster_copy(shape, weights->passes.back());
   });
   return weights;
 }

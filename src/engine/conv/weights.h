@@ -28,6 +28,9 @@ struct PassWeights {
   // padding be left out. It may be empty.
   std::vector<i32> tap_sums;
   ArrangedWeights arranged;
+  // The same weights in fastest_layout(), if that is another. Calls then use these.
+  std::shared_ptr<const PassWeights> faster = nullptr;
+  detail::Buffer storage = nullptr;  // Of such a copy's matrix.
 };
 
 struct detail::ConvWeights {

@@ -5,6 +5,7 @@
 
 #include "base/timer.h"
 #include "kernel/target.h"
+#include "pack/spread.h"
 
 namespace briskgemm {
 
@@ -13,6 +14,7 @@ Window::Window(const Convolution& conv, const Pass& pass, const WindowLayout& la
     : conv_(conv),
       pass_(pass),
       layout_(layout),
+      target_(target),
       ops_(simd_ops<ByteOps>(target)),
       padding_(conv.padding ^ (conv.signed_input ? 0x80 : 0)),
       copy_(scratch) {
@@ -151,30 +153,39 @@ const u8* Window::interleave_columns(i64 pixels) const {
   return steps;
 }
 
-const u8* Window::spread(const u8* steps, i64 pixels, const ChannelStrip& strip) const {
+void Window::find_lane_sources(Range columns, i32* sources) const {
   const int planes = pass_.layout.planes();
   const i64 outputs = conv_.shape.out_channels / conv_.shape.groups;
   const i64 lanes = layout_.plane_pitch / kStepDepth;
-  auto* const sources = reinterpret_cast<i32*>(copy_ + layout_.offsets.lane_sources);
-  i64 group = 0;
-  i64 column = strip.columns.begin % outputs;  // Within that group.
+  i64 group_start = 0;
+  i64 column = columns.begin;  // Within that group.
   for (i64 lane = 0; lane < lanes; ++lane) {
     for (int plane = 0; plane < planes; ++plane) {
-      sources[plane * lanes + lane] = static_cast<i32>(group * planes + plane);
+      sources[plane * lanes + lane] = static_cast<i32>(group_start + plane * kStepDepth);
     }
     // Lanes past the strip repeat its last.
-    if (lane + 1 < strip.columns.size()) ++column;
+    if (lane + 1 < columns.size()) ++column;
     if (column == outputs) {
       column = 0;
-      ++group;
+      group_start += pass_.layout.group_bytes();
     }
   }
+}
+
+const u8* Window::spread(const u8* steps, i64 pixels, const ChannelStrip& strip) {
+  auto* const sources = reinterpret_cast<i32*>(copy_ + layout_.offsets.lane_sources);
+  const i64 first = strip.columns.begin % (conv_.shape.out_channels / conv_.shape.groups);
+  if (first != spread_columns_.begin || strip.columns.size() != spread_columns_.size()) {
+    spread_columns_ = {first, first + strip.columns.size()};
+    find_lane_sources(spread_columns_, sources);
+  }
   u8* const to = copy_ + layout_.offsets.lanes;
-  ops_.spread(steps, pixels, layout_.step_pitch, sources, planes * lanes, to);
+  simd_ops<SpreadOps>(target_).spread({steps, pixels, layout_.step_pitch}, sources,
+                                      layout_.pixel_pitch / kStepDepth, to);
   return to;
 }
 
-const u8* Window::load(const Box& first, const Box& size, const ChannelStrip& strip) const {
+const u8* Window::load(const Box& first, const Box& size, const ChannelStrip& strip) {
   if (layout_.pixels == 0) return copy_;  // No tap will read it.
   const u8* image = static_cast<const u8*>(conv_.input);
   if (image != nullptr) image += strip.channels.begin;

@@ -22,7 +22,7 @@ class Window {
 
   // For the box of `size` outputs from `first` on. Returns where the first tap of its first pixel
   // reads.
-  const u8* load(const Box& first, const Box& size, const ChannelStrip& strip) const;
+  const u8* load(const Box& first, const Box& size, const ChannelStrip& strip);
 
  private:
   // The part of each input line that a box reads.
@@ -40,14 +40,18 @@ class Window {
   i64 copy_lines(const u8* image, const Box& first, const Box& size, const Line& line) const;
   i64 interleave_lines(const u8* image, const Box& first, const Box& size, const Line& line) const;
   const u8* interleave_columns(i64 pixels) const;
-  const u8* spread(const u8* steps, i64 pixels, const ChannelStrip& strip) const;
+  void find_lane_sources(Range columns, i32* sources) const;
+  const u8* spread(const u8* steps, i64 pixels, const ChannelStrip& strip);
 
   const Convolution& conv_;
   const Pass& pass_;
   const WindowLayout& layout_;
+  const Target target_;
   const ByteOps& ops_;
   const u8 padding_;  // As the image would hold it.
   u8* const copy_;
+  // The columns that the lanes' sources were last found for, counted from their first group.
+  Range spread_columns_{0, 0};
 };
 
 }  // namespace briskgemm

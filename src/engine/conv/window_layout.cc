@@ -14,8 +14,8 @@ bool is_worth_gathering(const PassAxis& axis, i64 outputs) {
 
 bool can_read_in_place(const Pass& pass, const WindowNeeds& needs) {
   const PassLayout& layout = pass.layout;
-  return !layout.own_lanes && !needs.signed_input && !needs.widened &&
-         layout.run_taps * layout.channels >= kStepDepth &&
+  return !layout.own_lanes && layout.stepping == Stepping::kChannels && !needs.signed_input &&
+         !needs.widened && layout.run_bytes() >= kStepDepth &&
          std::ranges::none_of(pass.axes, &PassAxis::is_padded);
 }
 
@@ -89,7 +89,7 @@ WindowLayout lay_out_window(const ConvShape& shape, const Pass& pass, const Wind
   WindowLayout window{};
   if (layout.steps() == 0) return window;
   window.in_place = can_read_in_place(pass, needs);
-  window.spreads = layout.own_lanes && (layout.planes() > 1 || shape.out_channels != shape.groups);
+  window.spreads = spreads(shape, layout);
   window.widens = needs.widened;
 
   window.step_pitch = step_pitch(shape, pass, needs, window.spreads);
@@ -116,7 +116,7 @@ WindowLayout lay_out_window(const ConvShape& shape, const Pass& pass, const Wind
 i64 tap_count(const PassLayout& layout) {
   if (layout.steps() == 0) return 0;
   return layout.own_lanes ? layout.steps()
-                          : i64{layout.rows()} * layout.columns() / layout.run_taps;
+                          : layout.steps() / ceil_div(layout.run_bytes(), kStepDepth);
 }
 
 void fill_taps(const Pass& pass, const WindowLayout& window, Tap* taps) {
@@ -139,12 +139,15 @@ void fill_taps(const Pass& pass, const WindowLayout& window, Tap* taps) {
       if (layout.stepping == Stepping::kColumns)
         tap.mask = mask_of_first(layout.columns() - column);
       // Only passes whose taps are whole steps leave any out.
-      if (!layout.own_lanes) {
+      if (!layout.own_lanes && layout.stepping == Stepping::kChannels) {
         const i64 stored = pass.stored_tap(row, column);
         tap.skipped_steps = static_cast<i32>((stored - next_stored) * layout.channels / kStepDepth);
         next_stored = stored + layout.run_taps;
       }
       for (int plane = 0; plane < planes; ++plane) {
+        if (layout.own_lanes && layout.stepping == Stepping::kChannels) {
+          tap.mask = mask_of_first(layout.channels - plane * kStepDepth);
+        }
         *taps++ = tap;
         tap.offset += window.plane_pitch;
       }

@@ -9,8 +9,7 @@
 //
 //   copy        The box's pixels with the padding around them, and one strip of their channels.
 //   interleave  For groups whose channels don't fill a step. Four taps of one channel become a
-//   step.
-//               With Stepping::kRows, copying does this on the way.
+//               step. With Stepping::kRows, copying does this on the way.
 //   spread      For small groups. Each output channel's lane gets the step that it multiplies.
 //   widen       For Dot::kWidened.
 //

@@ -106,9 +106,9 @@ class WindowRows {
                    .a_rows = table.a + rows.begin,
                    .taps = taps_,
                    .taps_end = taps_ + tap_count(layout),
-                   .run_depth = has_runs ? i64{layout.run_taps} * layout.channels : 0,
+                   .run_depth = has_runs ? layout.run_bytes() : 0,
                    .padded = !plan_.windows.layout.in_place,
-                   .group_bytes = i64{layout.channels} * traits(plan_.dot).a_element_bytes,
+                   .group_bytes = layout.group_bytes() * traits(plan_.dot).a_element_bytes,
                    .first_row = pass_.first_output,
                    .c_rows = table.c + rows.begin};
     for (int axis = 0; axis < kAxes; ++axis) {
@@ -134,7 +134,7 @@ class WindowRows {
   ExecuteKernel& kernel_;
   u8* const own_scratch_;
   Tap* const taps_;
-  const Window window_;
+  Window window_;
   PixelTable whole_;
   PixelTable last_;  // For the last box of a line, if it is narrower.
 };

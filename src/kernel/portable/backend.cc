@@ -53,6 +53,7 @@ constexpr Costs kCosts = {
     .small_group_window_columns = 64,
     .large_group_window_columns = 32,
     .most_light_group_columns = 32,
+    .most_light_overlap = 1.1,
     .sharing_lines = 6,
 };
 

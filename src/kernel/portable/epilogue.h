@@ -150,7 +150,8 @@ inline void store_bytes(const Tile& tile, int i, Line<float>& y) {
   }
 }
 
-// The same for integer sums, which wrap. `lane_sums` are the row terms of Reading::kOwnLaneSummed.
+// The same for integer sums, which wrap. `lane_sums` are the row terms of the readings in which
+// each column has its own.
 [[gnu::noinline]] inline void finish_integers(const Tile& tile, int i, Line<u32> x,
                                               Line<u32> lane_sums) {
   const KernelKey key = tile.key;
@@ -160,7 +161,7 @@ inline void store_bytes(const Tile& tile, int i, Line<float>& y) {
   if (key.tile.partial) add(tile.partial<u32>(i));
   if (key.tile.starts) add(tile.constants(static_cast<const u32*>(tile.args.epilogue->starts)));
   if (key.epilogue.row_terms) {
-    if (key.access.reading != Reading::kOwnLaneSummed) {
+    if (key.access.reading != Reading::kOwnLaneSummed && !slides(key.access.reading)) {
       set_each(lane_sums, [&](int) { return tile.args.row_terms[tile.row + i]; });
     }
     const Line<i32> factors = tile.constants(tile.args.epilogue->factors);

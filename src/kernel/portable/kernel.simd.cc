@@ -111,7 +111,7 @@ class IntegerTile {
   [[gnu::always_inline]] void slide() {
     const AccessKey access = tile_.key.access;
     const bool depthwise = access.reading == Reading::kSlidingRows;
-    const int group_steps = depthwise ? 1 : access.group_steps;
+    const int group_steps = 1 << access.group_shift;
     const i64 lines = args_.taps_end - args_.taps + access.last_lines;
     for (i64 line = 0; line < lines; line += depthwise ? kStepDepth : 1) {
       for (int column = 0; column < access.filter_columns; ++column) {
@@ -121,7 +121,11 @@ class IntegerTile {
             steps[i] = depthwise ? step_of_lines(i, args_.taps + line, lines - line, column)
                                  : step_of_group(i, args_.taps[line], column, group_step);
           }
-          step([&](int i, int v) { return unsigned_pairs(load<Dwords>(&steps[i][v * kLanes])); });
+          step([&](int i, int v) {
+            const BytePairs a = unsigned_pairs(load<Dwords>(&steps[i][v * kLanes]));
+            lane_sums_[i][v] += dot(a, unsigned_pairs(splat(u32{0x01010101})));
+            return a;
+          });
         }
       }
     }
@@ -138,7 +142,7 @@ class IntegerTile {
 
   [[gnu::noinline]] Line<u32> step_of_group(int i, const Tap& line, int column, int index) const {
     const Line<u8> bytes = pixel(i, line, column);
-    const int channels = tile_.key.access.group_steps * kStepDepth;
+    const int channels = kStepDepth << tile_.key.access.group_shift;
     Line<u32> steps;
     set_each(steps, [&](int j) { return load<u32>(&bytes[(j & -channels) + index * kStepDepth]); });
     return steps;

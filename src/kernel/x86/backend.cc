@@ -64,6 +64,8 @@ constexpr Costs kCosts = {
     .small_group_window_columns = 64,
     .large_group_window_columns = 32,
     .most_light_group_columns = 32,
+    // 260 random grouped layers on Zen 5 take 2% longer with 1.5, and up to 1.5x as long with 0.
+    .most_light_overlap = 1.1,
     .sharing_lines = 6,
 };
 

@@ -278,7 +278,9 @@ class Storing {
 void emit_epilogue(Emitter& e, const TilePart& part, const Sums* lane_sums) {
   PartColumns columns(e, part);
   Scaling scaling(e, part.sums, columns);
-  if (e.key.epilogue.row_terms) scaling.subtract_row_terms(lane_sums);
+  // A sliding tile has subtracted them before its products.
+  if (e.key.epilogue.row_terms && !slides(e.key.access.reading))
+    scaling.subtract_row_terms(lane_sums);
   if (e.key.epilogue.output != Output::kInt32) scaling.scale();
   Storing(e, part.sums, columns).emit();
 }

@@ -10,6 +10,9 @@
 namespace briskgemm::x86 {
 namespace {
 
+// What the bytes of the image are multiplied by.
+enum class Factors : u8 { kWeights, kOnes };
+
 // Adds the products of all lines to a tile's sums. It holds its registers only while it lives.
 //
 // A pixel's channels are one byte each, and must become a 32-bit step in each column's lane:
@@ -17,16 +20,19 @@ namespace {
 //   depthwise     Four lines are interleaved, so that a step is one channel in four lines.
 //   groups        A permutation for each vector copies a group's four bytes to all its lanes.
 //   transposed    With transposed weights, one such permutation serves all four vectors.
+//
+// To be summed with ones, groups stay as they are: a row's one vector gets the total of each step.
 class LineLoop {
  public:
-  LineLoop(Emitter& e, const Sums& sums)
+  LineLoop(Emitter& e, const Sums& sums, Factors factors)
       : e_(e),
         access_(e.key.access),
         sums_(sums),
         depthwise_(access_.reading == Reading::kSlidingRows),
-        transposed_(transposes_b(access_, sums.vectors)),
-        widens_(traits(access_.dot).widens),
-        group_steps_(depthwise_ ? 1 : access_.group_steps),
+        summing_(factors == Factors::kOnes),
+        transposed_(!summing_ && transposes_b(access_, sums.vectors)),
+        widens_(!summing_ && traits(access_.dot).widens),
+        group_steps_(1 << access_.group_shift),
         registers_(e),
         multiplier_(e),
         weights_(e),
@@ -43,9 +49,10 @@ class LineLoop {
       spare_ = registers_.vector();
     }
     if (widens_) half_ = registers_.vector();
+    if (summing_) ones_ = registers_.vector();
     multiplier_.use_a_free_register();
     // Loads are the limit, so the registers that a small tile leaves free take the first weights.
-    if (!transposed_ && !widens_) {
+    if (!transposed_ && !widens_ && !summing_) {
       held_ = registers_.vectors(std::min(e.free_vectors(), steps_in_line() * sums.vectors));
     }
   }
@@ -88,6 +95,10 @@ class LineLoop {
   }
 
   void multiply_lines(int count) {
+    if (summing_) {
+      const int missing_lines = depthwise_ ? kStepDepth - count : 0;
+      e_.vmovups(ones_, e_.constant(u32{0x01010101} >> 8 * missing_lines));
+    }
     for (int i = 0; i < count; ++i) {
       e_.mov(lines_[i], field_at(tap_, &Tap::offset).cloneAdjusted(i * i64{sizeof(Tap)}));
       e_.add(lines_[i], at(&Workspace::a));
@@ -114,6 +125,8 @@ class LineLoop {
       load_pixels(line_count);
       if (depthwise_) {
         interleave_lines(line_count, column);
+      } else if (summing_) {
+        multiply(pixels_[0], column, 0, 0);
       } else {
         spread_groups(column);
       }
@@ -221,7 +234,9 @@ class LineLoop {
         if (filter_column < 0 || filter_column >= access_.filter_columns) continue;
         const int step = filter_column * group_steps_ + group_step;
         const int index = step * sums_.vectors + vector;
-        if (index < std::ssize(held_)) {
+        if (summing_) {
+          multiplier_.add_bytes(sums_(row, vector), a, ones_);
+        } else if (index < std::ssize(held_)) {
           multiplier_.add(sums_(row, vector), a, held_[index]);
         } else {
           multiplier_.add(sums_(row, vector), a,
@@ -235,6 +250,7 @@ class LineLoop {
   const AccessKey access_;
   const Sums& sums_;
   const bool depthwise_;
+  const bool summing_;
   const bool transposed_;
   const bool widens_;
   const int group_steps_;
@@ -246,6 +262,7 @@ class LineLoop {
   const std::vector<Vec> pixels_;
   Vec spare_;
   Vec half_;
+  Vec ones_;
   std::vector<Vec> held_;  // Weights.
   const std::vector<Gp> lines_;
   const Gp tap_;
@@ -268,14 +285,67 @@ void transpose_row(Emitter& e, const Sums& sums, int row) {
   }
 }
 
+// From the totals of a pixel's steps in each row's first vector, gives every column its group's.
+void spread_group_totals(Emitter& e, const Sums& sums) {
+  constexpr int kSwaps[] = {0b10'11'00'01, 0b01'00'11'10};  // Of dwords, and of their pairs.
+  Registers registers(e);
+  const Vec spare = registers.vector();
+  for (int row = 0; row < sums.rows; ++row) {
+    for (int level = 0; level < e.key.access.group_shift; ++level) {
+      e.vpshufd(spare, sums(row, 0), kSwaps[level]);
+      e.vpaddd(sums(row, 0), sums(row, 0), spare);
+    }
+  }
+  for (int vector = sums.vectors - 1; vector >= 0; --vector) {
+    Emitter::Lanes from{};
+    for (int lane = 0; lane < e.isa.lanes; ++lane) {
+      from[lane] = (vector * e.isa.lanes + lane) / kStepDepth;
+    }
+    e.vmovups(spare, e.constant(from));
+    for (int row = 0; row < sums.rows; ++row) e.vpermd(sums(row, vector), spare, sums(row, 0));
+  }
+}
+
+// Begins the sums with the terms of the weights' zero points. Going over the lines once more for
+// them leaves all registers to the products.
+void begin_with_row_terms(Emitter& e, const Sums& sums) {
+  const bool depthwise = e.key.access.reading == Reading::kSlidingRows;
+  const Sums totals = sums.part(sums.rows, 0, depthwise ? sums.vectors : 1);
+  totals.each([&](const Vec& total, int, int) { e.zero(total); });
+  LineLoop(e, totals, Factors::kOnes).emit();
+  if (!depthwise) spread_group_totals(e, sums);
+
+  const TilePart part{.sums = sums};
+  PartColumns columns(e, part);
+  Registers registers(e);
+  const Gp factors = registers.general();
+  const Vec factor = registers.vector();
+  const Vec zero = registers.vector();
+  e.zero(zero);
+  columns.point_to(factors, &EpilogueArgs::factors);
+  for (int vector = 0; vector < sums.vectors; ++vector) {
+    columns.load(factor, ptr(factors), vector);
+    e.vpsubd(factor, zero, factor);
+    for (int row = 0; row < sums.rows; ++row) {
+      e.vpmulld(sums(row, vector), sums(row, vector), factor);
+    }
+  }
+  emit_add_first_values(e, part);
+}
+
 }  // namespace
 
 void emit_sliding_tile(Emitter& e, int rows) {
-  expect(!e.key.tile.partial && !e.key.epilogue.row_terms, "a sliding tile sums by itself");
+  expect(!e.key.tile.partial, "a sliding tile sums by itself");
   Registers registers(e);
   const Sums sums(registers, rows, tile_vectors(e));
   const bool transposed = transposes_b(e.key.access, sums.vectors);
-  if (transposed) {
+  if (e.key.epilogue.row_terms) {
+    begin_with_row_terms(e, sums);
+    if (transposed) {
+      for (int row = 0; row < rows; ++row) transpose_row(e, sums, row);
+    }
+  } else if (transposed) {
     emit_first_values(e, {.sums = sums.part(1, 0, sums.vectors)});
     transpose_row(e, sums, 0);
     sums.each([&](const Vec& sum, int row, int vector) {
@@ -284,7 +354,7 @@ void emit_sliding_tile(Emitter& e, int rows) {
   } else {
     emit_first_values(e, {.sums = sums});
   }
-  LineLoop(e, sums).emit();
+  LineLoop(e, sums, Factors::kWeights).emit();
   if (transposed) {
     for (int row = 0; row < rows; ++row) transpose_row(e, sums, row);
   }

@@ -11,25 +11,28 @@ namespace briskgemm::test {
 namespace {
 
 struct Layer {
-  Layer(int channels, int groups, const ConvAxis& axis)
-      : shape{1, channels, channels, groups, false, {ConvAxis{}, axis, axis}},
+  Layer(int channels, int groups, const ConvAxis& axis) : Layer(channels, groups, axis, axis) {}
+  Layer(int channels, int groups, const ConvAxis& height, const ConvAxis& width)
+      : shape{1, channels, channels, groups, false, {ConvAxis{}, height, width}},
         weights(detail::pack_conv_weights(shape, std::vector<i8>(channels * shape.depth()).data())),
         pass(make_pass(shape, *weights, {})) {}
 
-  bool slides() const {
+  ConvPlan plan(bool has_zero_points = false) const {
     const Destination to{};
     const Convolution conv{shape, nullptr, false, 0, *weights, to};
-    const Machine machine{selected_target(), cache_sizes()};
+    const Machine machine{selected_target(), {.l1_bytes = 48 << 10, .l2_bytes = 1 << 20}};
     const ConvWork work{.conv = conv,
                         .pass = pass,
                         .pixels = {0, pass.pixels()},
                         .columns = {0, shape.out_channels},
                         .dot = conv_dots(pass, machine.target).last(),
-                        .has_zero_points = false,
+                        .has_zero_points = has_zero_points,
                         .has_stage = false,
                         .writes_c = true};
-    return briskgemm::slides(plan_conv(work, machine).blocks.access.reading);
+    return plan_conv(work, machine);
   }
+
+  bool slides() const { return briskgemm::slides(plan().blocks.access.reading); }
 
   // Taps that are multiplied, over all output pixels.
   i64 taps() const {
@@ -52,6 +55,26 @@ TEST(ConvPlan, DepthwiseAndSmallGroupsSlide) {
     EXPECT_TRUE(Layer(96, 96 / group_size, {20, 5, 2, 3, 0, 4}).slides()) << group_size;
   }
   EXPECT_FALSE(Layer(96, 4, {20, 3, 1, 1, 1, 1}).slides());
+}
+
+TEST(ConvPlan, WideFiltersAndZeroPointsSlide) {
+  if (selected_target() == Target::kPortable) GTEST_SKIP() << "only generated kernels slide";
+  EXPECT_TRUE(Layer(96, 96, {14, 31, 1, 1, 15, 15}).slides());
+  // These weights are stored with steps along the width, which can't slide.
+  EXPECT_TRUE(Layer(96, 96, {20, 3, 1, 2, 2, 2}, {20, 15, 1, 2, 14, 14}).slides());
+  const Layer groups(96, 6, {20, 3, 1, 1, 1, 1});
+  EXPECT_TRUE(slides(groups.plan(/*has_zero_points=*/true).blocks.access.reading));
+}
+
+TEST(ConvPlan, OddGroupsTakeStepsAlongTheirChannels) {
+  const Layer narrow(7 * 16, 16, {.input = 20});
+  EXPECT_EQ(narrow.weights->passes[0].layout.steps(), 7);
+  EXPECT_EQ(narrow.pass.layout.steps(), 2);
+}
+
+TEST(ConvPlan, ALargeFilterGetsALargeWindow) {
+  const WindowPlan windows = Layer(240, 40, {60, 7, 1, 2, 6, 6}).plan().windows;
+  EXPECT_LT(windows.layout.pixels, 10 * volume(windows.box));
 }
 
 TEST(ConvPlan, TapsInThePaddingAreLeftOutWhereThatPays) {

@@ -110,8 +110,8 @@ TEST_P(RandomConvolution, SmallGroups) {
   });
 }
 
-// Kernels that slide along a line need a small window and no weight zero points, which the draws
-// above seldom give together.
+// Kernels that slide along a line need as many outputs as inputs and a small stride, which the
+// draws above seldom give together.
 TEST_P(RandomConvolution, SlidingLayers) {
   Random random;
   for (int round = 0; round < 150; ++round) {
@@ -127,9 +127,16 @@ TEST_P(RandomConvolution, SlidingLayers) {
           axis = random_axis(random, most_input, false);
         } while (axis.kernel > 7 || axis.stride > 3);
       }
+      if (random.one_in(6)) {
+        const int kernel = random.between(8, 33);
+        conv.axes.back() = {.input = random.between(1, 40),
+                            .kernel = kernel,
+                            .pad_before = kernel / 2,
+                            .pad_after = kernel / 2};
+      }
     } while (cost(conv) > 4'000'000);
     conv.stage = random_stage(random, Stage::kBytes);
-    conv.stage.b_zero_points = WeightZeroPoints::kZero;
+    if (random.one_in(2)) conv.stage.b_zero_points = WeightZeroPoints::kZero;
     conv.guard = random.one_in(2) ? Guard::kBefore : Guard::kBehind;
     ASSERT_TRUE(is_right(conv_trial(conv), {random.pick({1, 2, 3, 7, 50})})) << "round " << round;
   }
@@ -138,6 +145,13 @@ TEST_P(RandomConvolution, SlidingLayers) {
 TEST_P(RandomConvolution, OddGroups) {
   check_random_layers(100, [](Random& r) {
     return Channels{r.between(2, 9), r.between(2, 26), r.between(1, 26)};
+  });
+}
+
+// Each vector of their lanes takes steps from several vectors of a pixel.
+TEST_P(RandomConvolution, GroupsWithFewOutputs) {
+  check_random_layers(80, [](Random& r) {
+    return Channels{r.between(2, 40), r.between(2, 66), r.between(1, 4)};
   });
 }
 
