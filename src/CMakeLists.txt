@@ -18,6 +18,10 @@ briskgemm_take_sources(cpuinfo_users "^os/cache_sizes\\.cc$")
 add_library(briskgemm STATIC ${sources})
 add_library(briskgemm::briskgemm ALIAS briskgemm)
 briskgemm_override_flags(briskgemm)
+# A vector load of fields that were just stored one by one stalls, which a small call notices.
+set(planning_sources ${sources})
+list(FILTER planning_sources INCLUDE REGEX "^engine/|^fbgemm/products|^layers/(run|matmul)")
+set_property(SOURCE ${planning_sources} APPEND PROPERTY COMPILE_OPTIONS -fno-tree-slp-vectorize)
 target_compile_features(briskgemm PUBLIC cxx_std_17)
 # BEFORE, as a host's include folders may hold a real FBGEMM, or a base/check.h of its own.
 target_include_directories(briskgemm BEFORE PRIVATE . PUBLIC

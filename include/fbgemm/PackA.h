@@ -44,7 +44,7 @@ class PackedActivations : public fbgemm::PackMatrix<Packer, T, Sum> {
     return params != nullptr ? params->MCB : kDefaultBlockRows;
   }
 
-  PackedA lowered_{};
+  PackedA lowered_;
 };
 
 template <class Packer, class T, class Sum>

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "kernel/target.h"
-#include "os/scratch.h"
 #include "pack/plain_weights.h"
 #include "simd/transpose.h"
 
@@ -19,16 +18,19 @@ ExecuteKernel::ExecuteKernel(const Plan& plan, const Job& job, u8* scratch)
   args_.arranged_b = job.arranged_b;
 }
 
-void ExecuteKernel::run(const RowBlock& a, Range columns) {
+[[gnu::flatten]] void ExecuteKernel::run(const RowBlock& a, Range columns) {
   args_.a_rows = a.a_rows;
   args_.taps = a.taps;
   args_.taps_end = a.taps_end;
   args_.sliding = a.sliding;
   args_.row_terms = a.zero_points != nullptr ? a.zero_points : tables_.terms;
 
-  const i64 group_columns = job_.b.columns;
   if (job_.b.groups == 1) return run_group(a, a.a, 0, columns);
-  if (run_groups_at_once(a, columns)) return;
+  if (!run_groups_at_once(a, columns)) run_groups_in_turn(a, columns);
+}
+
+[[gnu::noinline]] void ExecuteKernel::run_groups_in_turn(const RowBlock& a, Range columns) {
+  const i64 group_columns = job_.b.columns;
   const i64 first_group = columns.begin / group_columns;
   for (i64 group = first_group; group * group_columns < columns.end; ++group) {
     const Range own{std::max(columns.begin, group * group_columns),
@@ -38,7 +40,7 @@ void ExecuteKernel::run(const RowBlock& a, Range columns) {
 }
 
 // Narrow groups are the blocks of one launch, unless something must happen between them.
-bool ExecuteKernel::run_groups_at_once(const RowBlock& a, Range columns) {
+[[gnu::noinline]] bool ExecuteKernel::run_groups_at_once(const RowBlock& a, Range columns) {
   const Weights& b = job_.b;
   const bool whole_groups =
       columns.size() > b.columns && columns.begin % b.columns == 0 && columns.end % b.columns == 0;
@@ -174,7 +176,7 @@ void ExecuteKernel::point_to_columns(const RowBlock& a, i64 block_column, i64 co
   args_.c = writes_c_ ? in_c : held;
 }
 
-void ExecuteKernel::run_plain_b(const RowBlock& a, Range depth, Range columns) {
+[[gnu::noinline]] void ExecuteKernel::run_plain_b(const RowBlock& a, Range depth, Range columns) {
   const Weights& b = job_.b;
   PlainPiece piece{.data = nullptr,
                    .stride_bytes = b.stride_bytes,
@@ -221,29 +223,11 @@ void ExecuteKernel::run_tiles(const RowBlock& a, const PanelView& b, i64 columns
                    .panel_bytes = job_.b.order == Weights::Order::kPanels ? b.panel_bytes : 0,
                    .limits = plan_.tile};
   shape.key.access.panels = b.panels;
-  for (const Launch& launch : plan_tiles(*plan_.backend, shape)) {
-    if (launch.key.access.reading == Reading::kAlongDepth) {
-      run_along_depth(launch);
-    } else {
-      run_launch(launch, args_);
-    }
-  }
-}
-
-void ExecuteKernel::run_along_depth(const Launch& launch) {
-  const StoredPanels panel{
-      .data = args_.b + launch.first_column / kPanelColumns * args_.panel_bytes,
-      .panel_bytes = args_.panel_bytes,
-      .columns = launch.block_columns,
-      .depth = args_.run_bytes};
-  const Scratch arranged(plan_.backend->arranged_bytes(launch.key.access, panel));
-  plan_.backend->arrange(launch.key.access, panel, arranged.get());
-  args_.arranged_b = arranged.get();
-  run_launch(launch, args_);
+  run_launches(remembered_tiles(shape), args_);
 }
 
 // A stage takes consecutive rows of C, and the columns of one group, at a time.
-void ExecuteKernel::hand_over(const RowBlock& a, Range columns) const {
+[[gnu::noinline]] void ExecuteKernel::hand_over(const RowBlock& a, Range columns) const {
   const Timer timer(&TimeBreakdown::output);
   const Destination& to = job_.to;
   const i64 element_bytes = output_bytes(job_.epilogue.key.output);

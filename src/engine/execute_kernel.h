@@ -63,6 +63,7 @@ class ExecuteKernel {
   };
 
   bool run_groups_at_once(const RowBlock& a, Range columns);
+  void run_groups_in_turn(const RowBlock& a, Range columns);
   void run_group(const RowBlock& a, const u8* group_a, i64 group, Range columns);
   void sum_rows(const RowBlock& a, const u8* group_a);
   void run_block(const RowBlock& a, const u8* block_a, i64 first_panel, Range columns);
@@ -70,7 +71,6 @@ class ExecuteKernel {
   void run_plain_b(const RowBlock& a, Range depth, Range columns);
   void point_to_columns(const RowBlock& a, i64 block_column, i64 column);
   void run_tiles(const RowBlock& a, const PanelView& b, i64 columns);
-  void run_along_depth(const Launch& launch);
   void hand_over(const RowBlock& a, Range columns) const;
 
   const Plan& plan_;

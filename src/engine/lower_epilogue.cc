@@ -84,7 +84,7 @@ void lower_for_int8_weights(const Epilogue& epilogue, i64 depth, Range columns, 
 
 }  // namespace
 
-void lower_epilogue(const Epilogue& epilogue, SumKind sums, Range columns, Target target,
+void lower_epilogue(const Epilogue& epilogue, const SumKind& sums, Range columns, Target target,
                     u8* storage, LoweredEpilogue& lowered) {
   EpilogueArgs& args = lowered.args;
   lowered.needs_care = false;

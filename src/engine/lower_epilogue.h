@@ -32,7 +32,7 @@ inline i64 lowering_bytes(SumKind sums, i64 columns) {
 }
 
 // Throws std::invalid_argument for a float bias among `columns` that its scale can't divide.
-void lower_epilogue(const Epilogue& epilogue, SumKind sums, Range columns, Target target,
+void lower_epilogue(const Epilogue& epilogue, const SumKind& sums, Range columns, Target target,
                     u8* storage, LoweredEpilogue& lowered);
 
 // Throws std::invalid_argument if one of the first `columns` has no right result: for such a bias,

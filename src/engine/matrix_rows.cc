@@ -12,8 +12,6 @@ namespace {
 
 using Kind = Activations::Kind;
 
-constexpr Tap kOnlyTap{};
-
 }  // namespace
 
 MatrixRows::MatrixRows(const Product& product, const ProductPlan& plan, i64 c_pitch, u8* scratch)

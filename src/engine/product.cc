@@ -4,6 +4,7 @@
 
 #include "engine/matrix_rows.h"
 #include "engine/sharing.h"
+#include "engine/small_product.h"
 #include "engine/strip.h"
 #include "kernel/target.h"
 #include "simd/float_environment.h"
@@ -63,9 +64,7 @@ void run_strip(const Product& callers, Range rows, i64 group, Range columns, Mac
                  [&](const RowBlock& block) { kernel.run(block, columns); });
 }
 
-}  // namespace
-
-void run_product(const Product& product, int thread_id, int num_threads) {
+[[gnu::noinline]] void run_share(const Product& product, int thread_id, int num_threads) {
   const Weights& b = product.b;
   const i64 group_panels = b.group_panels();
   const float row_cost = reads_in_place(product.a, b.depth) ? kRowCostInPlace : kRowCostCopied;
@@ -73,7 +72,6 @@ void run_product(const Product& product, int thread_id, int num_threads) {
       partition({product.a.rows, b.groups * group_panels, row_cost}, thread_id, num_threads);
   if (share.empty()) return;
 
-  const DefaultFloatEnvironment environment;
   const Machine machine{selected_target(), cache_sizes()};
   const i64 most_panels = strip_panels(product.to, panel_columns(b.format));
   for (i64 panel = share.panels.begin; panel < share.panels.end;) {
@@ -82,6 +80,14 @@ void run_product(const Product& product, int thread_id, int num_threads) {
     run_strip(product, share.rows, group, {b.first_column(panel), b.first_column(end)}, machine);
     panel = end;
   }
+}
+
+}  // namespace
+
+void run_product(const Product& product, int thread_id, int num_threads) {
+  const DefaultFloatEnvironment environment;
+  if (num_threads == 1 && is_small(product) && run_small_product(product)) return;
+  run_share(product, thread_id, num_threads);
 }
 
 }  // namespace briskgemm

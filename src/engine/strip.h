@@ -16,12 +16,13 @@ using detail::Destination;
 class StripEpilogue {
  public:
   // Checks the epilogue's values for `all_columns`, unless lowering will see them all anyway.
-  StripEpilogue(const Destination& to, SumKind sums, Range columns, i64 all_columns, Target target)
-      : storage_(to.lowered == nullptr ? lowering_bytes(sums, columns.size()) : 0),
-        to_(&to),
-        lowered_(to.lowered) {
+  StripEpilogue(const Destination& to, const SumKind& sums, Range columns, i64 all_columns,
+                Target target)
+      : to_(&to), lowered_(to.lowered) {
     if (lowered_ == nullptr) {
-      lower_epilogue(*to.epilogue, sums, columns, target, storage_.get(), own_);
+      const i64 bytes = lowering_bytes(sums, columns.size());
+      u8* const storage = bytes > 0 ? storage_.emplace(bytes).get() : nullptr;
+      lower_epilogue(*to.epilogue, sums, columns, target, storage, own_);
       lowered_ = &own_;
       const bool as_int32 = own_.key.output == Output::kInt32;
       if (columns.size() < all_columns || own_.needs_care || as_int32) {
@@ -47,7 +48,7 @@ class StripEpilogue {
   void take_care(i64 depth);
   static void finish_with_care(const void* context, const detail::FinishedBlock& sums);
 
-  const Scratch storage_;
+  std::optional<Scratch> storage_;
   const Destination* to_;
   const LoweredEpilogue* lowered_;
   LoweredEpilogue own_;  // Left uninitialized: a small call has no time to clear it.

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "os/cache_sizes.h"
+#include "os/scratch.h"
 
 namespace briskgemm {
 namespace {
@@ -143,6 +144,18 @@ Tiling plan_groups(const Backend& backend, const BlockShape& block, i64 groups, 
         a_group_bytes;
   }
   return tiling;
+}
+
+void run_along_depth(const Launch& launch, KernelArgs& args) {
+  const Backend& backend = backend_of(launch.key.access.target);
+  const StoredPanels panel{.data = args.b + launch.first_column / kPanelColumns * args.panel_bytes,
+                           .panel_bytes = args.panel_bytes,
+                           .columns = launch.block_columns,
+                           .depth = args.run_bytes};
+  const Scratch arranged(backend.arranged_bytes(launch.key.access, panel));
+  backend.arrange(launch.key.access, panel, arranged.get());
+  args.arranged_b = arranged.get();
+  run_kernel(launch, args);
 }
 
 }  // namespace briskgemm

@@ -10,17 +10,21 @@ namespace briskgemm {
 struct TileLimits {
   int rows = kMostTileRows;
   int columns = kMostTileColumns;  // A multiple of 16.
+
+  bool operator==(const TileLimits&) const = default;
 };
 
 // What one set of KernelArgs is to compute.
 struct BlockShape {
   KernelKey key;  // Without the tile's shape, and without a Fetch.
-  i64 rows;
-  i64 columns;
+  i64 rows = 0;
+  i64 columns = 0;
   // The depth of the block's one run, which starts at B's first step. 0 if it has no such run.
   i64 single_run_depth = 0;
   i64 panel_bytes = 0;
   TileLimits limits = {};
+
+  bool operator==(const BlockShape&) const = default;
 };
 
 // In this order, and each only if it is needed: streams, whole tiles, a narrower tile, and the last
@@ -37,17 +41,43 @@ struct Tiling {
 
 Tiling plan_tiles(const Backend& backend, const BlockShape& block);
 
+// The same for the key's back end, from a few that the thread remembers: a small block takes less
+// time to compute than to tile. The result is good until the thread's next call.
+inline const Tiling& remembered_tiles(const BlockShape& block) {
+  struct Entry {
+    BlockShape block;
+    Tiling tiling = Tiling();
+  };
+  static constexpr int kEntryBits = 3;
+  static thread_local constinit Entry entries[1 << kEntryBits];
+  const u64 sizes = block.rows + 64 * (block.columns + 64 * block.single_run_depth);
+  Entry& entry = entries[hash_bits(sizes, kEntryBits)];
+  if (entry.block != block) [[unlikely]] {
+    entry = {block, plan_tiles(backend_of(block.key.access.target), block)};
+  }
+  return entry.tiling;
+}
+
 // One launch for `groups` groups of `block.columns` each, if those fit one tile. Else no launches.
 Tiling plan_groups(const Backend& backend, const BlockShape& block, i64 groups, i64 a_group_bytes);
 
-inline void run_launch(const Launch& launch, KernelArgs& args) {
+inline void run_kernel(const Launch& launch, KernelArgs& args) {
   const Kernel kernel = find_kernel(launch.key);
   const Timer timer(&TimeBreakdown::kernel);
   kernel(args, launch);
 }
 
+// Arranges the launch's columns of B first.
+void run_along_depth(const Launch& launch, KernelArgs& args);
+
 inline void run_launches(const Tiling& tiling, KernelArgs& args) {
-  for (const Launch& launch : tiling) run_launch(launch, args);
+  for (const Launch& launch : tiling) {
+    if (launch.key.access.reading == Reading::kAlongDepth) {
+      run_along_depth(launch, args);
+    } else {
+      run_kernel(launch, args);
+    }
+  }
 }
 
 // rows[i] = i * pitch.

@@ -11,10 +11,9 @@ namespace briskgemm {
 // The dots for some int8 weights, fastest first. The plan can't pick one, since a fast one may be
 // exact only up to some size of activation.
 struct DotLadder {
-  static constexpr int kMostRungs = 5;
-
-  Dot dots[kMostRungs];
-  u8 largest[kMostRungs];  // The activation up to which each is exact. The last rung has 255.
+  // Each array is a word of its own, which makes a ladder cheap to return.
+  alignas(8) Dot dots[8];
+  u8 largest[7];  // The activation up to which each is exact. The last rung has 255.
   u8 rungs;
 
   static constexpr DotLadder only(Dot dot) { return {{dot}, {255}, 1}; }

@@ -70,7 +70,7 @@ Kernel insert(Bucket& bucket, std::unique_ptr<Entry> entry) {
 
 Kernel find_kernel(KernelKey key) {
   const u64 bits = std::bit_cast<u64>(key);
-  Bucket& bucket = buckets[bits * 0x9e3779b97f4a7c15 >> (64 - kBucketBits)];
+  Bucket& bucket = buckets[hash_bits(bits, kBucketBits)];
   const Entry* entry = search(bucket.load(std::memory_order_acquire), bits);
   return entry != nullptr ? entry->kernel : make_kernel(bucket, key);
 }

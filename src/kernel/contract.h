@@ -34,6 +34,7 @@ struct Tap {
   u32 mask = 0x01010101;  // 1 in each byte of a step that counts in the row's sum.
   i32 skipped_steps;      // For Reading::kShared: the steps of B to pass over before the run.
 };
+inline constexpr Tap kOnlyTap{};  // That of a product.
 
 // The epilogue's operands that are the same for every row. A layer makes them once.
 struct EpilogueArgs {

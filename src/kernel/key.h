@@ -2,6 +2,7 @@
 // finite.
 #pragma once
 
+#include <bit>
 #include <type_traits>
 
 #include "briskgemm/detail/epilogue.h"
@@ -162,7 +163,12 @@ struct alignas(8) KernelKey {
   TileKey tile;
   EpilogueKey epilogue;
 
-  bool operator==(const KernelKey&) const = default;
+  bool operator==(const KernelKey& other) const {
+    // Part by part, as they were stored: one load of all three would wait for those stores.
+    return std::bit_cast<u32>(access) == std::bit_cast<u32>(other.access) &&
+           std::bit_cast<u16>(tile) == std::bit_cast<u16>(other.tile) &&
+           std::bit_cast<u16>(epilogue) == std::bit_cast<u16>(other.epilogue);
+  }
 };
 static_assert(sizeof(KernelKey) == sizeof(u64) &&
               std::has_unique_object_representations_v<KernelKey>);

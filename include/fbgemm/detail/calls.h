@@ -14,10 +14,10 @@ namespace briskgemm::detail {
 /// What a packer of A knows.
 struct PackedA {
   Activations activations;
-  UsedZeroPoint zero_point;
+  UsedZeroPoint zero_point = {};
   /// Where a stage that isn't fused expects the row sums of its block; may be null.
-  std::int32_t* row_offsets;
-  int most_block_rows;
+  std::int32_t* row_offsets = nullptr;
+  int most_block_rows = kDefaultBlockRows;
 };
 
 void run_int8_gemm(const PackedA& a, const Int8Weights& b, const LoweredStages& stages,
