@@ -13,7 +13,7 @@ namespace briskgemm {
 inline constexpr i64 kMostUnrotated = 32;
 
 struct RotationOps {
-  // `to` may be `from`. No value on the way is over 128 times as large as the largest in `from`.
+  // `to` may be `from`. No value on the way is over 512 times as large as the largest in `from`.
   void (*rotate)(const float* from, float* to, i64 count);
   // The inverse, to within rounding.
   void (*rotate_back)(float* values, i64 count);

@@ -1,5 +1,9 @@
-// A row is rotated in spans of 256, 128 and 64 values, largest first. If values are left, one more
-// span of 64 ends where the row does, and overlaps the others. A row of under 64 has spans of 32.
+// A long row is first seen as 4, 8 or 16 segments, whose values are mixed place by place. That
+// gives each of the spans below about the same share of the row's energy.
+//
+// Then a row is rotated in spans of 256, 128 and 64 values, largest first. If values are left, one
+// more span of 64 ends where the row does, and overlaps the others. A row of under 64 has spans
+// of 32.
 //
 // Within a span, each value gets a fixed random sign, and then all go through a Hadamard matrix,
 // which gives every output the same share of every input. That takes only sums and differences of
@@ -18,15 +22,15 @@ constexpr int kLineLanes = 16;
 constexpr int kLaneBits = 4;
 constexpr int kLineVectors = kLineLanes / kLanes;
 
-// The signs, times the factor that keeps a row's length.
+// The signs, times the factor that keeps a row's length over `rounds` of butterflies.
 template <int kLineBits>
 struct Factors {
   static constexpr int kCount = kLineLanes << kLineBits;
 
-  constexpr Factors() {
+  explicit constexpr Factors(int rounds) {
     constexpr float kRootOfHalf = 0.70710678F;
-    const float size = (kLineBits % 2 == 0 ? 1 : kRootOfHalf) / (4 << kLineBits / 2);
-    u64 state = 1;
+    const float size = (rounds % 2 == 0 ? 1 : kRootOfHalf) / static_cast<float>(1 << rounds / 2);
+    u64 state = rounds;
     for (float& factor : at) {
       state = state * 6364136223846793005U + 1442695040888963407U;
       factor = state >> 63 != 0 ? -size : size;
@@ -61,7 +65,7 @@ class Span {
 
  private:
   static Floats factors(int at) {
-    static constexpr Factors<kLineBits> kFactors;
+    static constexpr Factors<kLineBits> kFactors(kLaneBits + kLineBits);
     return load<Floats>(kFactors.at + at);
   }
 
@@ -143,6 +147,57 @@ using Span64 = Span<2>;
 using Span128 = Span<3>;
 using Span256 = Span<4>;
 
+// Mixes 2^kBits segments of whole lines, and leaves the few values behind them. Returns where they
+// end. Each segment reads the signs from another place, or a constant row would pile up in one.
+template <int kBits, bool kBack>
+[[gnu::noinline]] i64 mix_segments(const float* from, float* to, i64 count) {
+  constexpr int kSegments = 1 << kBits;
+  static constexpr Factors<4> kSigns(kBits);
+  const i64 length = count / (kSegments * kLineLanes) * kLineLanes;
+  const Butterfly butterfly;
+  for (i64 at = 0; at < length; at += kLanes) {
+    const auto factors = [&](int segment) {
+      return load<Floats>(kSigns.at + (at + segment * kLineLanes) % kSigns.kCount);
+    };
+    Floats values[kSegments];
+#pragma GCC unroll 16
+    for (int segment = 0; segment < kSegments; ++segment) {
+      values[segment] = load<Floats>(from + segment * length + at);
+      if (!kBack) values[segment] *= factors(segment);
+    }
+#pragma GCC unroll 4
+    for (int bit = 0; bit < kBits; ++bit) {
+#pragma GCC unroll 16
+      for (int segment = 0; segment < kSegments; ++segment) {
+        const int other = segment ^ 1 << bit;
+        if (segment < other) butterfly(values[segment], values[other]);
+      }
+    }
+#pragma GCC unroll 16
+    for (int segment = 0; segment < kSegments; ++segment) {
+      if (kBack) values[segment] *= factors(segment);
+      store(to + segment * length + at, values[segment]);
+    }
+  }
+  return kSegments * length;
+}
+
+// With as many segments as leave each a whole span.
+template <bool kBack>
+i64 mix_long_row(const float* from, float* to, i64 count) {
+  if (count >= 16 * Span256::kCount) return mix_segments<4, kBack>(from, to, count);
+  if (count >= 8 * Span256::kCount) return mix_segments<3, kBack>(from, to, count);
+  if (count >= 4 * Span256::kCount) return mix_segments<2, kBack>(from, to, count);
+  return 0;
+}
+
+void copy_rest(const float* from, float* to, i64 done, i64 count) {
+  for (; done < count; done += kLanes) {
+    const i64 bytes = lesser<i64>(kLanes, count - done) * 4;
+    store_first(to + done, load_first<Floats>(from + done, bytes), bytes);
+  }
+}
+
 // Calls visit(a Span type, its offset) for the spans that don't overlap. Returns where they end.
 template <class Visit>
 [[gnu::always_inline]] inline i64 each_whole_span(i64 count, Visit visit) {
@@ -164,16 +219,17 @@ template <class Visit>
 }
 
 void rotate_row(const float* from, float* to, i64 count) {
+  if (const i64 mixed = mix_long_row<false>(from, to, count); mixed > 0) {
+    copy_rest(from, to, mixed, count);
+    from = to;
+  }
   i64 done = 0;
   if (count > kMostUnrotated) {
     done = each_whole_span(count, [&]<class Kind>(std::type_identity<Kind>, i64 at) {
       Kind::rotate(from + at, to + at);
     });
   }
-  for (; done < count; done += kLanes) {
-    const i64 bytes = lesser<i64>(kLanes, count - done) * 4;
-    store_first(to + done, load_first<Floats>(from + done, bytes), bytes);
-  }
+  copy_rest(from, to, done, count);
   if (count <= kMostUnrotated) return;
   visit_last_span(
       count, [&]<class Kind>(std::type_identity<Kind>, i64 at) { Kind::rotate(to + at, to + at); });
@@ -186,6 +242,7 @@ void rotate_row_back(float* values, i64 count) {
   };
   visit_last_span(count, rotate_back);
   each_whole_span(count, rotate_back);
+  mix_long_row<true>(values, values, count);
 }
 
 }  // namespace

@@ -77,8 +77,8 @@ void for_each_sample(const Visit& visit) {
   visit(ConvSample{"conv_grouped.v1", 0x6d324df41db59109U});
   visit(ConvSample{"conv_transposed.v1", 0x4e0b907aa678eb66U});
 
-  visit(FloatSample{"linear_rotated.v2", 0xf07de2edcc04ec96U});
-  visit(FloatSample{"linear_rotated_short.v2", 0x6e4a72d1efaf9e24U});
+  visit(FloatSample{"linear_rotated.v2", 0x99e19366f64d515aU});
+  visit(FloatSample{"linear_rotated_short.v2", 0x65dfc58251084971U});
   visit(FloatSample{"linear_int8_blocks.v2", 0xc49d1beee3d3fd18U});
   visit(FloatSample{"linear_int4_blocks.v2", 0x6d11977bbbfb6dfcU});
   visit(FloatSample{"linear_fp16.v2", 0x38b3273853e95af7U});

@@ -28,7 +28,7 @@ double dot(const std::vector<float>& a, const std::vector<float>& b) {
 
 TEST_P(Rotating, KeepsProductsAndCanBeUndone) {
   Random random;
-  for (int count = 0; count <= 600; ++count) {
+  for (int count = 0; count <= 9000; count += count < 600 ? 1 : 211) {
     const std::vector<float> a = random.values(count, -1.0F, 1.0F);
     const std::vector<float> b = random.values(count, -1.0F, 1.0F);
     std::vector<float> result = rotated(a);
@@ -49,16 +49,27 @@ TEST_P(Rotating, SpreadsAnOutlierWhereverItIs) {
   }
 }
 
+TEST_P(Rotating, SpreadsEnergyOverALongRow) {
+  for (const int count : {1024, 2560, 4096, 4864}) {
+    std::vector<float> one_span(count);
+    std::fill_n(one_span.begin(), 200, 1);
+    for (const std::vector<float>& row : {one_span, std::vector<float>(count, 1)}) {
+      const double typical = std::sqrt(dot(row, row) / count);
+      for (const float value : rotated(row)) ASSERT_LE(std::abs(value), 5 * typical) << count;
+    }
+  }
+}
+
 // Saved layers hold rotated weights.
 TEST_P(Rotating, NeverChanges) {
   Random random(7);
   std::vector<float> all;
-  for (const int count : {32, 33, 63, 64, 100, 128, 256, 500}) {
+  for (const int count : {32, 33, 63, 64, 100, 128, 256, 500, 1030, 2100, 4200}) {
     const std::vector<float> row = rotated(random.values(count, -1.0F, 1.0F));
     all.insert(all.end(), row.begin(), row.end());
   }
   EXPECT_EQ(checksum(reinterpret_cast<const u8*>(all.data()), std::ssize(all) / 8 * 32),
-            17362449677902225349U);
+            10473317291724696807U);
 }
 
 }  // namespace
