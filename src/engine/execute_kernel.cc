@@ -14,7 +14,6 @@ ExecuteKernel::ExecuteKernel(const Plan& plan, const Job& job, u8* scratch)
   args_.epilogue = &job.epilogue.args;
   args_.residual_offset = address_difference(job.to.residual, job.to.c);
   args_.block_chunks = job.b.block_chunks;
-  args_.chunk_scales_offset = chunk_scales_offset(job.b.depth);
   args_.arranged_b = job.arranged_b;
 }
 
@@ -100,8 +99,7 @@ void ExecuteKernel::run_block(const RowBlock& a, const u8* block_a, i64 first_pa
     select_depth(a, block_a, depth);
     if (b.order == Weights::Order::kPanels) {
       const i64 panel_bytes = slab_end >= b.depth ? b.last_panel_bytes : b.panel_bytes;
-      const i64 skipped_bytes =
-          (k - slab_begin) * panel_columns(b.format) * traits(a.dot).weight_bits / 8;
+      const i64 skipped_bytes = k == slab_begin ? 0 : b.panel_bytes_before(k - slab_begin);
       point_to_columns(a, columns.begin, columns.begin);
       run_tiles(a, {slab + first_panel * panel_bytes + skipped_bytes, panel_bytes, b.format.panels},
                 columns.size());
@@ -141,6 +139,8 @@ void ExecuteKernel::select_depth(const RowBlock& a, const u8* block_a, Range dep
       a.taps_end - a.taps == 1 && a.taps->skipped_steps == 0 && access.reading == Reading::kShared;
   single_run_depth_ = single_run ? elements : 0;
   args_.run_bytes = elements * dot.a_element_bytes;
+  args_.chunk_scales_offset = chunk_scales_offset(job_.b.depth) - depth.begin +
+                              depth.begin / kChunkDepth * i64{sizeof(ChunkScale)};
   args_.partial_scale = first ? job_.beta : 1;
   args_.row_scales = a.scales;
   args_.row_boosts = a.boosts;

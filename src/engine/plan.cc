@@ -48,16 +48,35 @@ void plan_int8(const Product& product, i64 rows, Machine machine, ProductPlan& p
                   blocks.block_rows * (plan.copy_pitch + plan.widened_pitch), 0);
 }
 
-// A tile goes through the whole depth, since its totals must be added in one order.
+// Unfinished float sums wait in C, unless they would overwrite a residual that lies there.
+bool holds_float_sums(const Product& product, const Plan& blocks) {
+  const bool reads_c = product.to.residual == product.to.c || product.gate != nullptr;
+  return reads_c && blocks.block_depth < product.b.depth;
+}
+
 void plan_block_weights(const Product& product, i64 rows, Machine machine, ProductPlan& plan) {
   Plan& blocks = plan.blocks;
   const Costs& costs = blocks.backend->costs;
   const i64 depth = product.b.depth;
-  const i64 scale_bytes = round_up(ceil_div(depth, kChunkDepth), 16) * i64{sizeof(ChunkScale)};
-  plan.copy_pitch = scratch_pitch(chunk_scales_offset(depth) + scale_bytes);
-  blocks.block_rows = rows_in_l2(rows, plan.copy_pitch, costs.l2_percent_for_bytes,
-                                 {costs.fewest_block_rows, product.limits.rows}, machine);
-  lay_out_scratch(blocks, false, blocks.block_rows * plan.copy_pitch, 0);
+  // A single tile of rows streams each panel from end to end.
+  if (rows > kMostTileRows && depth > costs.most_uncut_chunked_depth) {
+    blocks.block_depth = round_up(even_block(depth, costs.most_uncut_chunked_depth / 2),
+                                  product.b.block_chunks * kChunkDepth);
+    blocks.block_depth = std::min(blocks.block_depth, depth);
+  }
+  const auto row_bytes = [](i64 elements) {
+    return chunk_scales_offset(elements) +
+           round_up(ceil_div(elements, kChunkDepth), 16) * i64{sizeof(ChunkScale)};
+  };
+  plan.copy_pitch = scratch_pitch(row_bytes(depth));
+  // Rows are quantized whole, but only one block of their depth needs to be in L2.
+  const i64 most_rows = std::clamp(costs.most_chunked_bytes / plan.copy_pitch, i64{kMostTileRows},
+                                   product.limits.rows);
+  blocks.block_rows = rows_in_l2(rows, row_bytes(blocks.block_depth), costs.l2_percent_for_bytes,
+                                 {costs.fewest_block_rows, most_rows}, machine);
+  const bool holds_sums = holds_float_sums(product, blocks);
+  if (holds_sums) blocks.block_columns = std::min(blocks.block_columns, costs.held_columns);
+  lay_out_scratch(blocks, holds_sums, blocks.block_rows * plan.copy_pitch, 0);
 }
 
 // Returns the scratch that its copy needs.
@@ -94,9 +113,7 @@ void plan_floats(const Product& product, i64 rows, Machine machine, ProductPlan&
   blocks.block_rows = rows_in_l2(rows, blocks.block_depth * 4, costs.l2_percent_for_floats,
                                  {kMostTileRows, costs.most_float_rows}, machine);
 
-  // Unfinished sums must not overwrite a residual that lies in C.
-  const bool reads_c = product.to.residual == product.to.c || product.gate != nullptr;
-  const bool holds_sums = reads_c && blocks.block_depth < b.depth;
+  const bool holds_sums = holds_float_sums(product, blocks);
   if (holds_sums) blocks.block_columns = std::min(blocks.block_columns, costs.held_columns);
   if (product.a.transposed) plan.copy_pitch = scratch_pitch(blocks.block_depth * 4);
   lay_out_scratch(blocks, holds_sums, blocks.block_rows * plan.copy_pitch,

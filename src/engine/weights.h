@@ -43,6 +43,12 @@ struct Weights {
                                           : ceil_div(columns, kPanelColumns);
   }
 
+  // The bytes of a panel that hold its first `elements` of depth, which end with a step or a block.
+  i64 panel_bytes_before(i64 elements) const {
+    if (has_blocks(format.dot)) return block_format(format).panel_bytes(elements, block_chunks);
+    return elements * panel_columns(format) * traits(format.dot).weight_bits / 8;
+  }
+
   // Panels and columns are counted over all groups. `panel` may be one past the last.
   i64 first_column(i64 panel) const {
     if (groups == 1) return std::min<i64>(panel * panel_columns(format), columns);

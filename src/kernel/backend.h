@@ -49,6 +49,10 @@ struct Costs {
   int l2_percent_for_floats;
   i64 most_float_rows;
   i64 most_float_depth;
+  // For block weights. A greater depth than this is cut into blocks of at most half of it.
+  i64 most_uncut_chunked_depth;
+  // The size of the rows of A that are quantized together.
+  i64 most_chunked_bytes;
   // Columns whose sums wait in scratch together. A whole number of every tile's width.
   i64 held_columns;
 

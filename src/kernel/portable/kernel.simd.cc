@@ -167,18 +167,22 @@ Line<float> load_floats(Dot format, const u8* from) {
   return floats;
 }
 
+Line<float> first_floats(const Tile& tile, int row) {
+  Line<float> sums{};
+  if (tile.key.tile.partial) {
+    sums = tile.partial<float>(row);
+    LineMath::multiply(&sums, &sums, tile.args.partial_scale);
+  } else if (tile.key.tile.starts) {
+    sums = tile.constants(static_cast<const float*>(tile.args.epilogue->starts));
+  }
+  return sums;
+}
+
 template <int kRows>
 void float_tile(const Tile& tile) {
   const KernelArgs& args = tile.args;
-  Line<float> sums[kRows] = {};
-  for (int i = 0; i < kRows; ++i) {
-    if (tile.key.tile.partial) {
-      sums[i] = tile.partial<float>(i);
-      LineMath::multiply(&sums[i], &sums[i], args.partial_scale);
-    } else if (tile.key.tile.starts) {
-      sums[i] = tile.constants(static_cast<const float*>(args.epilogue->starts));
-    }
-  }
+  Line<float> sums[kRows];
+  for (int i = 0; i < kRows; ++i) sums[i] = first_floats(tile, i);
   const u8* const b = tile.b();
   const i64 step_bytes = tile.b_step_bytes();
   i64 step = 0;
@@ -217,7 +221,8 @@ void block_tile(const Tile& tile) {
   const BlockFormat format = block_format(tile.key.access);
   const int column = tile.column_in_panel();
   const u8* b = tile.panel();
-  Line<float> totals[kRows] = {};
+  Line<float> totals[kRows];
+  for (int i = 0; i < kRows; ++i) totals[i] = first_floats(tile, i);
   Line<float> scales{};
   Line<i32> start_factors{};
   for (i64 chunk = 0; chunk * kChunkDepth < args.run_bytes; ++chunk) {
