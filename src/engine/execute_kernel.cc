@@ -74,6 +74,7 @@ void ExecuteKernel::run_group(const RowBlock& a, const u8* group_a, i64 group, R
 }
 
 void ExecuteKernel::sum_rows(const RowBlock& a, const u8* group_a) {
+  if (a.summed) return;
   const Timer timer(&TimeBreakdown::packing);
   // The upper byte of each widened value is 0, and so is the padding of a widened step.
   const bool widened = traits(a.dot).a_format == AFormat::kWords;

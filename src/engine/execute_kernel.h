@@ -24,6 +24,7 @@ struct RowBlock {
   // copy that each block of the depth gets.
   i64 transposed_stride = 0;
   SlidingArgs sliding = {};
+  bool summed = false;  // The source has left each row's sum in RowTables::terms.
 
   // Each has an entry for each row, or is null.
   const i32* zero_points = nullptr;

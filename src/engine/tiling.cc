@@ -139,7 +139,10 @@ Tiling plan_tiles(const Backend& backend, const BlockShape& block) {
 Tiling plan_groups(const Backend& backend, const BlockShape& block, i64 groups, i64 a_group_bytes) {
   Tiling tiling;
   Tiler tiler(backend, block, tiling);
-  if (block.columns <= tiler.tile_columns()) {
+  // Few rows may prefer a narrower tile than many do, but they fit the wider one too.
+  const int for_many_rows = backend.tile_columns(block.key.access, kMostTileRows + 1);
+  if (block.columns <=
+      std::max(tiler.tile_columns(), std::min(for_many_rows, block.limits.columns))) {
     tiler.add(block.key.access, static_cast<int>(block.columns), groups).a_block_bytes =
         a_group_bytes;
   }

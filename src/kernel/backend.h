@@ -31,6 +31,19 @@ struct DotLadder {
   }
 };
 
+// Times, in steps of Dot::kWords on one row and one panel.
+struct WinogradCosts {
+  // A step of the direct kernels, by its dot.
+  float byte_step;
+  float burst_step;
+  float pair_step;
+  float widened_step;
+
+  float filter_step;   // Transforming a step of a panel's nine taps.
+  float patch_vector;  // Transforming 32 channels of a tile's inputs.
+  float output_panel;  // Transforming and finishing a panel of a tile's outputs.
+};
+
 // What the planners weigh. Each back end gives the measurements behind its own figures.
 struct Costs {
   // A B up to this size is likely to be in L1 already, so it is not prefetched.
@@ -87,6 +100,8 @@ struct Costs {
   double most_light_overlap;
   // Output lines that read the same input lines go into one window, up to this many.
   i64 sharing_lines;
+
+  WinogradCosts winograd;
 };
 
 // Some columns of int8 panels.

@@ -20,6 +20,9 @@ enum class Dot : u8 {
   kWiden,    // Widens both operands to 16 bits.
   kWidened,  // The same, where A has been widened beforehand.
 
+  // Both operands are signed 16-bit numbers, two to a step, and the sums wrap.
+  kWords,
+
   // One fused multiply-add for each weight.
   kFloat32,
   kFloat16,
@@ -33,12 +36,12 @@ enum class Dot : u8 {
 // How A is held.
 enum class AFormat : u8 {
   kBytes,  // Unsigned.
-  kWords,  // Each step of bytes a0 to a3 as the 16-bit a0, a2, a1, a3.
+  kWords,  // 16 bits each. Bytes a0 to a3 of a step are widened to a0, a2, a1, a3.
   kFloats,
   kChunks,  // Signed bytes, with a ChunkScale for every kChunkDepth.
 };
 
-// Bytes of A, and weights of a column, in a step of any integer dot.
+// Bytes of A, and weights of a column, in a step of any dot of bytes.
 inline constexpr int kStepDepth = 4;
 // The depth that shares one scale of A where the weights are in blocks.
 inline constexpr int kChunkDepth = 32;
@@ -65,6 +68,7 @@ constexpr DotTraits kDotTraits[] = {
     {Dot::kBurst8,     AFormat::kBytes,  1,   8,   4,    false, 0,    8,    false},
     {Dot::kWiden,      AFormat::kBytes,  1,   8,   4,    false, 0,    0,    true},
     {Dot::kWidened,    AFormat::kWords,  2,   8,   4,    false, 0,    0,    true},
+    {Dot::kWords,      AFormat::kWords,  2,   16,  2,    false, 0,    0,    false},
     {Dot::kFloat32,    AFormat::kFloats, 4,   32,  1,    true,  0,    0,    false},
     {Dot::kFloat16,    AFormat::kFloats, 4,   16,  1,    true,  0,    0,    false},
     {Dot::kBfloat16,   AFormat::kFloats, 4,   16,  1,    true,  0,    0,    false},

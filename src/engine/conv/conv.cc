@@ -7,6 +7,7 @@
 #include "engine/conv/missing_taps.h"
 #include "engine/conv/regions.h"
 #include "engine/conv/sources.h"
+#include "engine/conv/winograd/run.h"
 #include "engine/sharing.h"
 #include "engine/strip.h"
 #include "kernel/target.h"
@@ -138,18 +139,59 @@ void run_strip(const Convolution& callers, const Pass& pass, Range pixels, Range
           machine);
 }
 
+// Calls run(columns) for each strip of `panels`.
+template <class Run>
+void each_strip(const Convolution& conv, const Pass& pass, Range panels, Run run) {
+  const Weights b = view_weights(pass.weights->matrix);
+  const i64 most_panels = strip_panels(conv.to, kPanelColumns);
+  for (i64 panel = panels.begin; panel < panels.end; panel += most_panels) {
+    run(Range{b.first_column(panel), b.first_column(std::min(panel + most_panels, panels.end))});
+  }
+}
+
+void run_share(const Convolution& conv, const Pass& pass, const Share& share, Machine machine) {
+  if (share.empty()) return;
+  each_strip(conv, pass, share.panels,
+             [&](Range columns) { run_strip(conv, pass, share.rows, columns, machine); });
+}
+
 void run_region(const Convolution& conv, const Pass& pass, int thread_id, int num_threads,
                 Machine machine) {
   const Weights b = view_weights(pass.weights->matrix);
   const float row_cost = conv.shape.groups > 1 ? kRowCostOfGroups : kRowCostInPlace;
   const Share share =
       partition({pass.pixels(), b.groups * b.group_panels(), row_cost}, thread_id, num_threads);
+  run_share(conv, pass, share, machine);
+}
+
+// The pixels of `region` that lie in the first `lines` output lines of the whole `pass`.
+i64 pixels_above(const Pass& pass, const Pass& region, i64 lines) {
+  const i64 height = pass.axes[kHeight].outputs;
+  const i64 own_height = region.axes[kHeight].outputs;
+  const i64 top = region.first_output / pass.axes[kWidth].outputs;
+  const i64 own_lines =
+      lines / height * own_height + std::clamp<i64>(lines % height - top, 0, own_height);
+  return own_lines * region.axes[kWidth].outputs;
+}
+
+// The rows of `share` are whole output lines. Either algorithm writes just those, so each thread id
+// may take the one that is faster on its target and its data.
+void run_lines(const Convolution& conv, const Share& share, Machine machine) {
   if (share.empty()) return;
-  const i64 most_panels = strip_panels(conv.to, kPanelColumns);
-  for (i64 panel = share.panels.begin; panel < share.panels.end; panel += most_panels) {
-    const i64 end = std::min(panel + most_panels, share.panels.end);
-    run_strip(conv, pass, share.rows, {b.first_column(panel), b.first_column(end)}, machine);
-  }
+  const ConvShape& shape = conv.shape;
+  const Pass pass = make_pass(shape, conv.weights, {});
+  const i64 width = pass.axes[kWidth].outputs;
+  const Dot direct_dot =
+      choose_dot(conv, pass, {share.rows.begin * width, share.rows.end * width}, machine.target);
+  each_strip(conv, pass, share.panels, [&](Range columns) {
+    const WinogradPlan plan = plan_winograd(shape, share.rows, columns.size(), machine);
+    if (beats_direct(plan, direct_dot)) return run_winograd(conv, plan, share.rows, columns);
+    each_region(pass, shape.output_pixels() / width / share.rows.size(), [&](const Pass& region) {
+      const Range pixels{pixels_above(pass, region, share.rows.begin),
+                         pixels_above(pass, region, share.rows.end)};
+      if (pixels.size() > 0) run_strip(conv, region, pixels, columns, machine);
+    });
+  });
 }
 
 }  // namespace
@@ -167,6 +209,10 @@ void run_convolution(const Convolution& conv, int thread_id, int num_threads) {
 
   const DefaultFloatEnvironment environment;
   const Machine machine{selected_target(), cache_sizes()};
+  if (const std::optional<Share> share =
+          winograd_share(shape, conv.weights, thread_id, num_threads)) {
+    return run_lines(conv, *share, machine);
+  }
   std::array<i64, 3> passes{};
   for (int d = 0; d < 3; ++d)
     passes[d] = std::min<i64>(pass_period(shape, d), shape.output_size(d));

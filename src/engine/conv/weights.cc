@@ -5,6 +5,7 @@
 
 #include "base/check.h"
 #include "engine/conv/fastest_layout.h"
+#include "engine/conv/winograd/proof.h"
 #include "kernel/backend.h"
 #include "kernel/target.h"
 
@@ -92,7 +93,8 @@ PassWeights view_pass(const ConvShape& shape, const PassLayout& layout, const In
           .matrix = matrix,
           .missing_sums = missing_sums,
           .tap_sums = sum_taps(layout, matrix),
-          .arranged = arrange_for_sliding(shape, layout, matrix)};
+          .arranged = arrange_for_sliding(shape, layout, matrix),
+          .least_sums = prove_winograd(shape, matrix)};
 }
 
 // Gives `pass` a copy in its fastest layout, unless it has that one.

@@ -28,6 +28,9 @@ struct PassWeights {
   // padding be left out. It may be empty.
   std::vector<i32> tap_sums;
   ArrangedWeights arranged;
+  // For each column of each panel, the least sum that any input gives. It is empty unless
+  // Winograd's algorithm is exact with these weights.
+  std::vector<i32> least_sums;
   // The same weights in fastest_layout(), if that is another. Calls then use these.
   std::shared_ptr<const PassWeights> faster = nullptr;
   detail::Buffer storage = nullptr;  // Of such a copy's matrix.

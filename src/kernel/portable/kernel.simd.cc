@@ -2,6 +2,7 @@
 
 #include "briskgemm/detail/half.h"
 #include "kernel/portable/epilogue.h"
+#include "simd/words.h"
 
 namespace briskgemm {
 namespace {
@@ -23,7 +24,7 @@ Line<u32> to_line(const Dwords (&vectors)[kVectors]) {
   return line;
 }
 
-// The products with int8 weights.
+// The products with integer weights.
 template <int kRows>
 class IntegerTile {
  public:
@@ -65,7 +66,18 @@ class IntegerTile {
     const auto word = [&](int i, i64 at) { return load<u32>(rows[i] + at); };
     const i64 bytes = args_.run_bytes;
 
-    if (traits(tile_.key.access.dot).a_format == AFormat::kWords) {
+    if (tile_.key.access.dot == Dot::kWords) {
+      for (i64 k = 0; k < bytes; k += a_step_bytes(Dot::kWords), b_ += kPanelStepBytes) {
+        for (int v = 0; v < kVectors; ++v) {
+          const auto weights = load<Words>(b_ + v * kVectorBytes);
+          for (int i = 0; i < kRows; ++i) {
+            sums_[i][v] += add_word_products(as<Words>(splat(word(i, k))), weights);
+          }
+        }
+      }
+      return;
+    }
+    if (tile_.key.access.dot == Dot::kWidened) {
       for (i64 k = 0; k < bytes; k += a_step_bytes(Dot::kWidened)) {
         step([&](int i, int) {
           return BytePairs{as<Words>(splat(word(i, k))), as<Words>(splat(word(i, k + 4)))};

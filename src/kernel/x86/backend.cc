@@ -32,6 +32,7 @@ DotLadder choose_dots(Target target, const detail::SafeActivations& safe, i64 ru
 }
 
 bool offers(AccessKey access) {
+  if (access.dot == Dot::kWords) return access.reading == Reading::kShared;
   const DotTraits& dot = traits(access.dot);
   if ((access.dot == Dot::kBytes) != isa_of(access.target).vnni && !dot.float_sums) return false;
   if (access.reading == Reading::kShared) return true;
@@ -69,6 +70,15 @@ constexpr Costs kCosts = {
     // 260 random grouped layers on Zen 5 take 2% longer with 1.5, and up to 1.5x as long with 0.
     .most_light_overlap = 1.1,
     .sharing_lines = 6,
+    // Fitted on Zen 5 to both algorithms' times for 100 layers, from 4 x 4 to 56 x 56 pixels and
+    // from 8 to 256 channels, on four targets. Where the two are close, it errs towards the direct.
+    .winograd = {.byte_step = 1,
+                 .burst_step = 1.2F,
+                 .pair_step = 1.7F,
+                 .widened_step = 2,
+                 .filter_step = 210,
+                 .patch_vector = 380,
+                 .output_panel = 340},
 };
 
 }  // namespace

@@ -23,7 +23,7 @@ void Multiplier::add(const Vec& sum, const Vec& a, const Operand& b, bool starts
   const DotTraits& dot = traits(e_.key.access.dot);
   if (dot.a_format == AFormat::kFloats) {
     e_.emit(reg::Inst::kIdVfmadd231ps, sum, a, b);
-  } else if (dot.widens) {
+  } else if (dot.widens || dot.a_format == AFormat::kWords) {
     add_words(sum, a, b);
   } else if (dot.burst_steps != 0) {
     add_pairs(sum, a, b, starts_burst);

@@ -42,7 +42,7 @@ class TapLoop {
         streamed_(registers_.vector()),
         held_(registers_.vectors(held_count())) {
     // A small tile takes turns with copies of its sums, so that the multipliers never wait.
-    if (access_.dot == Dot::kBytes && access_.reading == Reading::kShared) {
+    if (e.isa.vnni && !dot_.float_sums && access_.reading == Reading::kShared) {
       const int sets = std::clamp(kSumsInFlight / sums.size(), 1, 4);
       for (int set = 1; set < sets; ++set) sets_.emplace_back(registers_, sums.rows, sums.vectors);
     }

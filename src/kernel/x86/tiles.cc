@@ -42,7 +42,7 @@ constexpr RowsThatFit kWith32Registers = tabulate(32);
 
 const std::array<u8, kMostVectors + 1>& rows_by_vectors(const Isa& isa, Dot dot) {
   const RowsThatFit& table = isa.registers == 32 ? kWith32Registers : kWith16Registers;
-  return dot == Dot::kBytes || traits(dot).float_sums ? table.direct : table.with_product;
+  return isa.vnni || traits(dot).float_sums ? table.direct : table.with_product;
 }
 
 // Block weights go two vectors at a time. Six rows leave room for their totals in 32 registers. A
@@ -83,7 +83,8 @@ int tile_columns(AccessKey access, i64 rows) {
     }
   }
   // Converting weights competes with multiplying, so those tiles are tall and narrow.
-  if (traits(access.dot).weight_bits == 16 && isa.lanes == 16) return 2 * isa.lanes;
+  const bool converts = access.dot == Dot::kFloat16 || access.dot == Dot::kBfloat16;
+  if (converts && isa.lanes == 16) return 2 * isa.lanes;
   return isa.registers / 8 * isa.lanes;
 }
 
