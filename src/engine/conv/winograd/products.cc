@@ -7,8 +7,6 @@
 namespace briskgemm {
 namespace {
 
-constexpr Tap kOnlyTap{};
-
 i64 panel_of(const Int8Shape& matrix, i64 column) {
   return column / matrix.columns * group_panels(matrix) + column % matrix.columns / kPanelColumns;
 }
@@ -148,7 +146,7 @@ void PointProducts::multiply_launch(const TileBlock& tiles, i64 column, u8* sums
         args_.b = b + first_point * filters.panels * args_.panel_bytes;
         args_.partial = args_.c = sums + point * width * 4 + args_.c_rows[first_row];
         launch.key.tile.partial = channel > 0;
-        run_launch(launch, args_);
+        run_kernel(launch, args_);
       }
       patches += kPoints * layout_.input_point;
     }
