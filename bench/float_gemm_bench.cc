@@ -11,9 +11,9 @@ namespace briskgemm::bench {
 namespace {
 
 template <class Matrix>
-void add_alone(const std::string& kind, Gemm size, fbgemm::matrix_op_t op = kPlain) {
+void add_alone(const std::string& kind, Gemm size) {
   add(kind + "/" + size.name(),
-      [=](benchmark::State& state) { time_alone(state, float_linear<Matrix>(size, op)); });
+      [=](benchmark::State& state) { time_alone(state, float_linear<Matrix>(size)); });
 }
 
 [[maybe_unused]] const bool kAdded = [] {
@@ -26,7 +26,6 @@ void add_alone(const std::string& kind, Gemm size, fbgemm::matrix_op_t op = kPla
                           {512, 512, 512},
                           {1024, 1024, 1024}}) {
     add_alone<fbgemm::PackedGemmMatrixFP16>("fp16", size);
-    add_alone<fbgemm::PackedGemmMatrixFP16>("fp16_transposed_a", size, kTransposed);
     add_alone<fbgemm::PackedGemmMatrixBF16>("bf16", size);
 #ifdef BRISKGEMM_HAS_ONEDNN
     add_rounds("fp32/" + size.name(), [=](benchmark::State& state) {

@@ -20,13 +20,11 @@ class OneDnn {
     attributes_.set_scratchpad_mode(dnnl::scratchpad_mode::user);
   }
 
-  std::function<void()> float_linear(Gemm size) {
-    const dnnl::matmul::primitive_desc plan(cpu_, {{size.m, size.k}, Type::f32, Tag::ab},
-                                            {{size.k, size.n}, Type::f32, Tag::any},
-                                            {{size.m, size.n}, Type::f32, Tag::ab}, attributes_);
-    random_argument<float>(DNNL_ARG_SRC, plan.src_desc(), -9, 9);
-    random_argument<float>(DNNL_ARG_WEIGHTS, {{size.k, size.n}, Type::f32, Tag::ab}, -9, 9);
-    return bind(plan);
+  std::function<void()> float_linear(Gemm size) { return float_product(size, Tag::ab, Tag::any); }
+
+  // With a B that it may not pack beforehand.
+  std::function<void()> matmul(Gemm size, bool transposed_a, bool transposed_b) {
+    return float_product(size, transposed_a ? Tag::ba : Tag::ab, transposed_b ? Tag::ba : Tag::ab);
   }
 
   // The same arithmetic as bench::convolution().
@@ -79,6 +77,15 @@ class OneDnn {
   using Layout = dnnl::memory::desc;
   using Tag = dnnl::memory::format_tag;
   using Type = dnnl::memory::data_type;
+
+  std::function<void()> float_product(Gemm size, Tag a_order, Tag b_order) {
+    const dnnl::matmul::primitive_desc plan(cpu_, {{size.m, size.k}, Type::f32, a_order},
+                                            {{size.k, size.n}, Type::f32, b_order},
+                                            {{size.m, size.n}, Type::f32, Tag::ab}, attributes_);
+    random_argument<float>(DNNL_ARG_SRC, plan.src_desc(), -9, 9);
+    random_argument<float>(DNNL_ARG_WEIGHTS, {{size.k, size.n}, Type::f32, Tag::ab}, -9, 9);
+    return bind(plan);
+  }
 
   template <class T>
   void random_argument(int name, const Layout& layout, int least, int most) {

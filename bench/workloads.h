@@ -132,13 +132,13 @@ inline Work dynamic_linear(Gemm size) {
 }
 
 template <class Matrix = fbgemm::PackedGemmMatrixFP16>
-Work float_linear(Gemm size, fbgemm::matrix_op_t op = kPlain) {
+Work float_linear(Gemm size) {
   const auto a = random_array<float>(std::int64_t{size.m} * size.k, -9, 9);
   const auto c = random_array<float>(std::int64_t{size.m} * size.n, 0, 0);
   const auto weights = random_array<float>(std::int64_t{size.k} * size.n, -9, 9);
   const auto b = std::make_shared<Matrix>(kPlain, size.k, size.n, 1, weights.get());
   return {size.operations(), [=](int id, int threads) {
-            fbgemm::cblas_gemm_compute(op, size.m, a.get(), *b, 0, c.get(), id, threads);
+            fbgemm::cblas_gemm_compute(kPlain, size.m, a.get(), *b, 0, c.get(), id, threads);
           }};
 }
 
