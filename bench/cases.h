@@ -152,7 +152,7 @@ inline Work product_work(const Case& c) {
   if (c.at("layer") == 0) {
     const fbgemm::matrix_op_t op = c.at("transposed") != 0 ? kTransposed : kPlain;
     if (format == kStatic) return static_linear(size, {.op = op});
-    return format == kDynamic ? dynamic_linear(size) : float_linear(size, op);
+    return format == kDynamic ? dynamic_linear(size) : float_linear(size);
   }
   if (format == kStatic) {
     return c.at("signed") != 0 ? linear_layer<std::int8_t>(size, WeightType::kInt8)

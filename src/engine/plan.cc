@@ -79,23 +79,29 @@ void plan_block_weights(const Product& product, i64 rows, Machine machine, Produ
   lay_out_scratch(blocks, holds_sums, blocks.block_rows * plan.copy_pitch, 0);
 }
 
+// Few rows use a piece of a plain B only briefly, so theirs are smaller, and don't leave L1.
+Costs::Piece piece_limits(const Costs& costs, i64 rows) {
+  return rows <= kMostTileRows ? costs.brief_piece : costs.lasting_piece;
+}
+
 // Returns the scratch that its copy needs.
 i64 plan_plain_b(const Weights& b, Plan& blocks) {
-  const Costs& costs = blocks.backend->costs;
   PlainPiece piece{};
   piece.element_bytes = weight_step_bytes(b.format.dot);
   piece.depth = blocks.block_depth;
   piece.columns = piece.panel_columns();
   if (!blocks.reads_plain_b) {
-    // Few rows use a piece only briefly, so it should not leave L1.
-    const i64 bytes = blocks.block_rows > kMostTileRows ? costs.copied_b_bytes : 0;
-    const i64 width = blocks.backend->tile_columns(
-        AccessKey{.target = blocks.access.target, .dot = b.format.dot, .panels = piece.panels()},
-        blocks.block_rows);
-    const i64 unit = round_up(width, piece.panel_columns());
-    piece.columns = unit;
-    piece.columns =
-        std::min(unit * std::max<i64>(bytes / piece.copy_bytes(), 1), blocks.block_columns);
+    // As many of the widest tiles as fit, or else as many panels.
+    constexpr i64 kTileColumns = 64;
+    const i64 bytes = piece_limits(blocks.backend->costs, blocks.block_rows).bytes;
+    piece.columns *= std::max<i64>(bytes / piece.copy_bytes(), 1);
+    if (piece.columns > kTileColumns) piece.columns -= piece.columns % kTileColumns;
+    piece.columns = std::min(piece.columns, blocks.block_columns);
+    // A column's depth lies together in a transposed B, so it is read from end to end.
+    const bool is_cut = blocks.block_depth < b.depth;
+    if (b.order == Weights::Order::kColumns && blocks.block_rows <= kMostTileRows && is_cut) {
+      blocks.block_columns = piece.columns;
+    }
   }
   blocks.copied_columns = piece.columns;
   return piece.copy_bytes();
@@ -108,7 +114,8 @@ void plan_floats(const Product& product, i64 rows, Machine machine, ProductPlan&
   const Weights& b = product.b;
   const bool is_plain = b.order != Weights::Order::kPanels;
   blocks.reads_plain_b = b.order == Weights::Order::kRows && rows <= costs.most_rows_for_plain_b;
-  const i64 most_depth = is_plain ? costs.copied_b_depth : costs.most_float_depth;
+  const bool copies_b = is_plain && !blocks.reads_plain_b;
+  const i64 most_depth = copies_b ? piece_limits(costs, rows).depth : costs.most_float_depth;
   blocks.block_depth = even_block(std::min(b.depth, b.slab_depth), most_depth);
   blocks.block_rows = rows_in_l2(rows, blocks.block_depth * 4, costs.l2_percent_for_floats,
                                  {kMostTileRows, costs.most_float_rows}, machine);
@@ -116,8 +123,8 @@ void plan_floats(const Product& product, i64 rows, Machine machine, ProductPlan&
   const bool holds_sums = holds_float_sums(product, blocks);
   if (holds_sums) blocks.block_columns = std::min(blocks.block_columns, costs.held_columns);
   if (product.a.transposed) plan.copy_pitch = scratch_pitch(blocks.block_depth * 4);
-  lay_out_scratch(blocks, holds_sums, blocks.block_rows * plan.copy_pitch,
-                  is_plain ? plan_plain_b(b, blocks) : 0);
+  const i64 b_bytes = is_plain ? plan_plain_b(b, blocks) : 0;
+  lay_out_scratch(blocks, holds_sums, blocks.block_rows * plan.copy_pitch, b_bytes);
 }
 
 }  // namespace

@@ -70,10 +70,12 @@ struct Costs {
   i64 held_columns;
 
   // A plain B is read where it lies by up to this many rows, and else copied into panels, in pieces
-  // of this depth and this many bytes.
+  // that are brief for one tile of rows, and else lasting.
   i64 most_rows_for_plain_b;
-  i64 copied_b_depth;
-  i64 copied_b_bytes;
+  struct Piece {
+    i64 depth;
+    i64 bytes;
+  } brief_piece, lasting_piece;
 
   // Columns that are left over from whole panels run along the depth if there are at most this
   // many. They need enough rows and depth: less if they are the only columns.
