@@ -39,29 +39,48 @@ bool offers(AccessKey access) {
   return dot.a_format == AFormat::kBytes && dot.burst_steps == 0;
 }
 
+// Measured on Zen 5, by changing one figure at a time. Products are M x N x K.
 constexpr Costs kCosts = {
+    // With prefetching, the 32 KiB of 1 x 128 x 256 take 1.3x as long.
     .cached_b_bytes = 40 << 10,
+    // From memory, four rows take 1.5x as long with one stream and 1.2x with two; eight gain
+    // nothing.
     .streams = 4,
+    // One row takes 1.1x as long with one stream, and four are within the noise of two.
     .thin_streams = 2,
     .thin_rows = 2,
     // A wider tile has no general register left for it.
     .most_ahead_panels = 4,
+    // 192 x 512 x 20000 takes 7% longer with 12, and as long with 192.
     .fewest_block_rows = 48,
+    // 512 x 1024 x 4096 is within 2% from half of this to twice it.
     .l2_percent_for_bytes = 40,
+    // 512 x 1024 x 1024 takes 2% longer with a quarter of the rows or with all, and 5% longer with
+    // a depth of 128.
     .l2_percent_for_floats = 33,
     .most_float_rows = 192,
     .most_float_depth = 1024,
+    // Cutting gains 3% to 5% at depths of 8,192 and 14,336, and loses 5% at 4,096.
     .most_uncut_chunked_depth = 5120,
     .most_chunked_bytes = 2 << 20,
+    // This only bounds the scratch: times are within 3% from 128 to 4,096.
     .held_columns = 384,
+    // Copying makes 24 x 1000 x 1000 take 1.4x as long and 256 x 256 x 256 1.05x, but saves 11% of
+    // 1024 x 1024 x 1024.
     .most_rows_for_plain_b = 256,
-    .brief_piece = {.depth = 128, .bytes = 34 << 10},
+    // 1 x 2048 x 64 takes 1.25x as long with half the bytes, and 1.5x with 136 KiB.
+    .brief_piece = {.depth = 128, .bytes = 20 << 10},
+    // Within 5% for depths from 128 to 1,024.
     .lasting_piece = {.depth = 512, .bytes = 136 << 10},
+    // 256 x 4 x 256 runs 2.3x as fast along the depth. At the least sizes below, both ways tie.
     .most_columns_along_depth = 4,
     .along_depth_alone = {.least_rows = 4, .least_depth = 64},
     .along_depth_left_over = {.least_rows = 16, .least_depth = 128},
+    // With AVX2, widening saves 13% of 64 x 256 x 512, and nothing of 3 x 48 x 512.
     .least_rows_to_widen = 3,
     .least_columns_to_widen = 33,
+    // Groups of 24 take 8% longer with a quarter of this. With the next three, times are within 3%
+    // from a half to twice.
     .window_pixel_bytes = 128,
     .depthwise_window_columns = 256,
     .small_group_window_columns = 64,
