@@ -18,7 +18,8 @@ inline constexpr float kRowCostOfGroups = 4;
 inline constexpr double kRegionTripPixels = 3;
 inline constexpr double kRegionSetupProducts = 200'000;
 
-// Below these, Winograd's algorithm pays on no target.
+// Below these, Winograd's algorithm gains little or nothing on any target.
+inline constexpr double kFewestWinogradProducts = 400'000;  // For each thread.
 inline constexpr i64 kFewestWinogradPixels = 25;
 inline constexpr i64 kFewestWinogradChannels = 8;
 // It shares out whole lines. To keep the shares even, each further thread needs this many lines

@@ -1,5 +1,6 @@
 // A convolution becomes passes, a pass border regions, and a region shares and strips. Each strip
-// gets a plan, and runs on the same ExecuteKernel as a product does.
+// gets a plan, and runs on the same ExecuteKernel as a product does. A share of a 3x3 convolution
+// may go to winograd/ instead.
 #include "engine/conv/conv.h"
 
 #include <algorithm>
@@ -149,19 +150,15 @@ void each_strip(const Convolution& conv, const Pass& pass, Range panels, Run run
   }
 }
 
-void run_share(const Convolution& conv, const Pass& pass, const Share& share, Machine machine) {
-  if (share.empty()) return;
-  each_strip(conv, pass, share.panels,
-             [&](Range columns) { run_strip(conv, pass, share.rows, columns, machine); });
-}
-
 void run_region(const Convolution& conv, const Pass& pass, int thread_id, int num_threads,
                 Machine machine) {
   const Weights b = view_weights(pass.weights->matrix);
   const float row_cost = conv.shape.groups > 1 ? kRowCostOfGroups : kRowCostInPlace;
   const Share share =
       partition({pass.pixels(), b.groups * b.group_panels(), row_cost}, thread_id, num_threads);
-  run_share(conv, pass, share, machine);
+  if (share.empty()) return;
+  each_strip(conv, pass, share.panels,
+             [&](Range columns) { run_strip(conv, pass, share.rows, columns, machine); });
 }
 
 // The pixels of `region` that lie in the first `lines` output lines of the whole `pass`.
@@ -181,12 +178,13 @@ void run_lines(const Convolution& conv, const Share& share, Machine machine) {
   const ConvShape& shape = conv.shape;
   const Pass pass = make_pass(shape, conv.weights, {});
   const i64 width = pass.axes[kWidth].outputs;
+  const auto line_parts = static_cast<int>(pass.pixels() / width / share.rows.size());
   const Dot direct_dot =
       choose_dot(conv, pass, {share.rows.begin * width, share.rows.end * width}, machine.target);
   each_strip(conv, pass, share.panels, [&](Range columns) {
     const WinogradPlan plan = plan_winograd(shape, share.rows, columns.size(), machine);
     if (beats_direct(plan, direct_dot)) return run_winograd(conv, plan, share.rows, columns);
-    each_region(pass, shape.output_pixels() / width / share.rows.size(), [&](const Pass& region) {
+    each_region(pass, line_parts, [&](const Pass& region) {
       const Range pixels{pixels_above(pass, region, share.rows.begin),
                          pixels_above(pass, region, share.rows.end)};
       if (pixels.size() > 0) run_strip(conv, region, pixels, columns, machine);

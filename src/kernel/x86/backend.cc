@@ -90,14 +90,15 @@ constexpr Costs kCosts = {
     .most_light_overlap = 1.1,
     .sharing_lines = 6,
     // Fitted on Zen 5 to both algorithms' times for 100 layers, from 4 x 4 to 56 x 56 pixels and
-    // from 8 to 256 channels, on four targets. Where the two are close, it errs towards the direct.
+    // from 8 to 512 channels, on four targets. Where the two are close, it errs towards the direct.
+    // Bursts were not timed; they get little more than the one multiplication of their step.
     .winograd = {.byte_step = 1,
                  .burst_step = 1.2F,
-                 .pair_step = 1.7F,
-                 .widened_step = 2,
-                 .filter_step = 210,
-                 .patch_vector = 380,
-                 .output_panel = 340},
+                 .pair_step = 1.85F,
+                 .widened_step = 2.15F,
+                 .filter_step = 310,
+                 .patch_vector = 360,
+                 .output_panel = 320},
 };
 
 }  // namespace

@@ -20,11 +20,11 @@ constexpr i64 kBandTiles = 4;
 // which just outgrow L2, it would lose 8%.
 constexpr i64 kL2PercentForFilters = 60;
 constexpr i64 kTilesWithKeptFilters = 12;
-// Otherwise each block of tiles transforms them anew. With 256 channels, blocks of 18, 36 and 72
-// tiles give 1.31, 1.50 and 1.58 times the direct speed, and larger ones no more. Patches stream
-// well from L3, so their limit only bounds the scratch.
+// Otherwise each block of tiles transforms them anew. With 256 channels, blocks of up to 18, 36, 72
+// and 128 tiles give 1.31, 1.50, 1.58 and 1.59 times the direct speed. Patches stream well from L3,
+// so their limit only bounds the scratch.
 constexpr i64 kFewestBlockTiles = 16;
-constexpr i64 kMostBlockTiles = 72;
+constexpr i64 kMostBlockTiles = 128;
 constexpr i64 kMostPatchBytes = 3 << 20;
 
 // Along one axis.
@@ -78,7 +78,9 @@ std::optional<Share> winograd_share(const ConvShape& shape, const detail::ConvWe
   // The direct kernels would read other panels than those that the shares count.
   if (pass.faster) return std::nullopt;
   const i64 pixels = shape.output_pixels();
-  if (pixels < kFewestWinogradPixels || pass.layout.channels < kFewestWinogradChannels) {
+  const double products = static_cast<double>(pixels) * shape.out_channels * shape.depth();
+  if (products < kFewestWinogradProducts * num_threads || pixels < kFewestWinogradPixels ||
+      pass.layout.channels < kFewestWinogradChannels) {
     return std::nullopt;
   }
   const Work work{.rows = pixels / shape.output_size(2),
