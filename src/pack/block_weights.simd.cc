@@ -10,8 +10,8 @@ namespace briskgemm {
 namespace {
 
 // A scale is chosen by trying a few, each of which maps the block's extreme weight to minus one of
-// these numbers. The first is GGUF's, so the squared error is never above GGUF's.
-constexpr float kReaches4[] = {8, 7, 7.25F, 7.5F, 7.75F, 8.25F, 8.5F, 8.75F};
+// these numbers. The first is GGUF's, and no scale with a greater squared error is taken.
+constexpr float kReaches4[] = {8, 7.125F, 7.375F, 7.625F, 7.875F, 8.25F, 8.5F, 8.75F};
 constexpr float kReaches8[] = {127, 128, 127.5F, 126.5F, 126, 125.5F, 125, 124.5F};
 
 // A later scale must win by more than the rounding of the errors.
@@ -30,6 +30,7 @@ class ScaleSearch {
   // `extreme` is each block's weight of greatest magnitude, and is not 0.
   ScaleSearch(BlockFormat format, const Floats* weights, Floats extreme)
       : float_scales_(format.float_scales),
+        favours_large_(format.bits() == 4),
         least_(splat(static_cast<float>(-format.code_offset()))),
         extreme_(extreme) {
     // In these units no square overflows or underflows.
@@ -38,19 +39,19 @@ class ScaleSearch {
 
   void try_reach(float reach) { try_scale(extreme_ / -reach); }
 
-  // The least-squares scale for the values that the best one so far gives.
-  void try_refit() {
-    const Floats steps_per_share = extreme_ / best_scale_;
+  // The least-squares scale for the values that `reach` gives.
+  void try_fitted(Floats reach) {
     Floats products{};
     Floats squares{};
     for (const Floats share : shares_) {
-      const Floats value = nearest_value(share * steps_per_share);
-      products += share * value;
-      squares += value * value;
+      const Floats value = nearest_value(share * -reach);
+      products += importance(share) * share * value;
+      squares += importance(share) * value * value;
     }
     try_scale(extreme_ * (products / squares));
   }
 
+  Floats best_reach() const { return -extreme_ / best_scale_; }
   Floats best_scale() const { return best_scale_; }
 
   Floats nearest_value(Floats steps) const {
@@ -58,6 +59,10 @@ class ScaleSearch {
   }
 
  private:
+  // With four bits, plain least squares would shrink a block's large weights, which matter most:
+  // SmolLM2-360M then diverges 7% more from its floats.
+  Floats importance(Floats share) const { return favours_large_ ? share * share : splat(1.0F); }
+
   Floats storable(Floats scale) const {
     if (!float_scales_) return from_halves(to_halves(scale));
     return scale == 0 ? splat(FLT_TRUE_MIN) : scale;
@@ -66,25 +71,31 @@ class ScaleSearch {
   void try_scale(Floats exact) {
     const Floats scale = storable(exact);
     const Floats steps_per_share = extreme_ / scale;
-    // Two sums, so that the additions overlap.
-    Floats squares[2] = {};
-    for (int k = 0; k < kChunkDepth; ++k) {
-      const Floats steps = shares_[k] * steps_per_share;
+    Floats plain_error{};
+    Floats error{};
+    for (const Floats share : shares_) {
+      const Floats steps = share * steps_per_share;
       const Floats miss = steps - nearest_value(steps);
-      squares[k % 2] += miss * miss;
+      plain_error += miss * miss;
+      error += importance(share) * (miss * miss);
     }
-    const Floats error = (squares[0] + squares[1]) / (steps_per_share * steps_per_share);
-    const Ints wins = error < least_error_ * kLeastGain;
+    plain_error /= steps_per_share * steps_per_share;
+    error /= steps_per_share * steps_per_share;
+    const Ints wins =
+        (error < least_error_ * kLeastGain) & (plain_error < first_error_ * kLeastGain);
+    first_error_ = first_error_ == FLT_MAX ? plain_error : first_error_;
     best_scale_ = wins ? scale : best_scale_;
     least_error_ = wins ? error : least_error_;
   }
 
   bool float_scales_;
+  bool favours_large_;
   Floats least_;
   Floats extreme_;
   Floats shares_[kChunkDepth];
   Floats best_scale_{};
   Floats least_error_ = splat(FLT_MAX);
+  Floats first_error_ = splat(FLT_MAX);
 };
 
 // For kLanes columns.
@@ -106,8 +117,15 @@ bool quantize_lanes(BlockFormat format, const float* from, float* scales, i8* va
   }
 
   ScaleSearch search(format, weights, extreme);
-  for (const float reach : reaches) search.try_reach(reach);
-  search.try_refit();
+  search.try_reach(reaches[0]);
+  for (const float reach : reaches) {
+    if (format.bits() == 4) {
+      search.try_fitted(splat(reach));
+    } else if (reach != reaches[0]) {
+      search.try_reach(reach);
+    }
+  }
+  search.try_fitted(search.best_reach());
   const Floats scale = search.best_scale();
   store(scales, all_zero ? Floats{} : scale);
 

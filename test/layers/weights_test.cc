@@ -159,7 +159,7 @@ TEST_P(LayerWeights, TheSearchForScalesPays) {
   for (const int bits : {4, 8}) {
     const Floats ours = read_back(Linear(options_for(kBlockTypes.at(bits / 8), 256, 64), weights));
     EXPECT_LT(relative_error(ours, weights),
-              0.96 * relative_error(round_as_gguf(weights, 256, bits), weights));
+              0.97 * relative_error(round_as_gguf(weights, 256, bits), weights));
   }
 }
 
