@@ -7,6 +7,11 @@
 #include "simd/transpose.h"
 
 namespace briskgemm {
+namespace {
+
+i64 runs_with_margin(const RowBlock& a) { return a.has_margin ? a.taps_end - a.taps : 0; }
+
+}  // namespace
 
 ExecuteKernel::ExecuteKernel(const Plan& plan, const Job& job, u8* scratch)
     : plan_(plan), job_(job), scratch_(scratch), tables_(plan.scratch, scratch) {
@@ -46,9 +51,13 @@ ExecuteKernel::ExecuteKernel(const Plan& plan, const Job& job, u8* scratch)
   if (!whole_groups || job_.epilogue.key.row_terms || job_.to.stage != nullptr) return false;
 
   select_depth(a, a.a, {0, a.run_depth});
-  const Tiling tiling =
-      plan_groups(*plan_.backend, {.key = key_, .rows = a.rows, .columns = b.columns},
-                  columns.size() / b.columns, a.group_bytes);
+  const Tiling tiling = plan_groups(*plan_.backend,
+                                    {.key = key_,
+                                     .rows = a.rows,
+                                     .columns = b.columns,
+                                     .run_depth = run_depth_,
+                                     .runs_with_margin = runs_with_margin(a)},
+                                    columns.size() / b.columns, a.group_bytes);
   point_to_columns(a, columns.begin, columns.begin);
   args_.b = b.data + columns.begin / b.columns * b.group_panels() * b.panel_bytes;
   args_.panel_bytes = b.panel_bytes;
@@ -136,9 +145,7 @@ void ExecuteKernel::select_depth(const RowBlock& a, const u8* block_a, Range dep
   writes_c_ = plan_.held_pitch == 0 || (last && job_.to.c != nullptr);
 
   const i64 elements = a.padded ? round_up(depth.size(), kStepDepth) : depth.size();
-  const bool single_run =
-      a.taps_end - a.taps == 1 && a.taps->skipped_steps == 0 && access.reading == Reading::kShared;
-  single_run_depth_ = single_run ? elements : 0;
+  run_depth_ = access.reading == Reading::kShared ? elements : 0;
   args_.run_bytes = elements * dot.a_element_bytes;
   args_.chunk_scales_offset = chunk_scales_offset(job_.b.depth) - depth.begin +
                               depth.begin / kChunkDepth * i64{sizeof(ChunkScale)};
@@ -219,7 +226,8 @@ void ExecuteKernel::run_tiles(const RowBlock& a, const PanelView& b, i64 columns
   BlockShape shape{.key = key_,
                    .rows = a.rows,
                    .columns = columns,
-                   .single_run_depth = single_run_depth_,
+                   .run_depth = run_depth_,
+                   .runs_with_margin = runs_with_margin(a),
                    // A copy has just been written, so there is nothing to fetch.
                    .panel_bytes = job_.b.order == Weights::Order::kPanels ? b.panel_bytes : 0,
                    .limits = plan_.tile};

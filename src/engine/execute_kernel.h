@@ -17,9 +17,10 @@ struct RowBlock {
   const i64* a_rows;
   const Tap* taps;
   const Tap* taps_end;
-  i64 run_depth;        // In elements.
-  bool padded;          // A run that ends within a step may be read to the step's end.
-  i64 group_bytes = 0;  // From one group's part of a row to the next.
+  i64 run_depth;            // In elements.
+  bool padded;              // A run that ends within a step may be read to the step's end.
+  bool has_margin = false;  // The kMarginBytes before each run may be read.
+  i64 group_bytes = 0;      // From one group's part of a row to the next.
   // If not 0, `a` is a transposed matrix of floats with this stride, and a_rows are those of the
   // copy that each block of the depth gets.
   i64 transposed_stride = 0;
@@ -82,7 +83,7 @@ class ExecuteKernel {
   // Of the current block of the depth.
   KernelKey key_;
   bool writes_c_;
-  i64 single_run_depth_;
+  i64 run_depth_;
 
   // Left uninitialized: a small product takes less time than clearing it would.
   KernelArgs args_;

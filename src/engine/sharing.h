@@ -17,6 +17,11 @@ inline constexpr float kRowCostOfGroups = 4;
 // weights, in pixels' worth of multiplying by them, and setting up, in products.
 inline constexpr double kRegionTripPixels = 3;
 inline constexpr double kRegionSetupProducts = 200'000;
+// A pass with so few columns and such long runs also gains from reading its input in place. On
+// Zen 5, a padded 1x1 layer from 256 channels to 1 takes 11 ps to copy each byte.
+inline constexpr int kMostThinColumns = 4;
+inline constexpr int kLeastThinRunBytes = 64;
+inline constexpr double kCopiedByteProducts = 4;
 
 // Below these, Winograd's algorithm gains little or nothing on any target.
 inline constexpr double kFewestWinogradProducts = 400'000;  // For each thread.

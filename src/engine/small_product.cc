@@ -62,7 +62,7 @@ bool run_small_product(const Product& product) {
       remembered_tiles({.key = {access, first_values, finish},
                         .rows = rows,
                         .columns = b.columns,
-                        .single_run_depth = b.depth,
+                        .run_depth = b.depth,
                         .panel_bytes = args.panel_bytes,
                         .limits = {product.limits.tile_rows, product.limits.tile_columns}}),
       args);

@@ -64,6 +64,20 @@ class Tiler {
     return launch;
   }
 
+  // The last few columns would leave most of a vector idle. They run along the depth if the rows
+  // repay arranging their weights, and the depth repays adding across lanes.
+  int columns_along_depth() const {
+    const int rest = static_cast<int>(block_.columns % kPanelColumns);
+    if (rest == 0 || rest > costs_.most_columns_along_depth) return 0;
+    const Costs::AlongDepth& least =
+        block_.columns == rest ? costs_.along_depth_alone : costs_.along_depth_left_over;
+    const bool deep = block_.run_depth >= least.least_depth ||
+                      short_runs_go_along_depth(costs_, block_.runs_with_margin, block_.run_depth,
+                                                block_.columns);
+    const bool pays = block_.rows >= least.least_rows && deep;
+    return pays && traits(block_.key.access.dot).a_format == AFormat::kBytes ? rest : 0;
+  }
+
  private:
   // How tiles should bring in a large B. A single tile of rows streams most of it in a launch of
   // its own, which this adds.
@@ -100,24 +114,12 @@ class Tiler {
     return std::min<int>(std::bit_width(share - 1), most);
   }
 
-  // The last few columns would leave most of a vector idle. They run along the depth if the rows
-  // repay arranging their weights, and the depth repays adding across lanes.
-  int columns_along_depth() const {
-    const int rest = static_cast<int>(block_.columns % kPanelColumns);
-    if (rest == 0 || rest > costs_.most_columns_along_depth) return 0;
-    const Costs::AlongDepth& least =
-        block_.columns == rest ? costs_.along_depth_alone : costs_.along_depth_left_over;
-    const bool pays =
-        block_.rows >= least.least_rows && block_.single_run_depth >= least.least_depth;
-    return pays && traits(block_.key.access.dot).a_format == AFormat::kBytes ? rest : 0;
-  }
-
   // Its lanes meet other weights than packing measured, except for pairs that stay aligned.
   AccessKey along_depth() const {
     AccessKey access = block_.key.access;
     access.reading = Reading::kAlongDepth;
     if (access.dot == Dot::kBytes || access.dot == Dot::kWiden) return access;
-    access.dot = block_.single_run_depth % 2 == 0 ? Dot::kPairs : Dot::kWiden;
+    access.dot = block_.run_depth % 2 == 0 ? Dot::kPairs : Dot::kWiden;
     return access;
   }
 
@@ -139,6 +141,11 @@ Tiling plan_tiles(const Backend& backend, const BlockShape& block) {
 Tiling plan_groups(const Backend& backend, const BlockShape& block, i64 groups, i64 a_group_bytes) {
   Tiling tiling;
   Tiler tiler(backend, block, tiling);
+  // Running along the depth takes a launch for each group, which only many rows repay.
+  if (tiler.columns_along_depth() == block.columns &&
+      block.rows >= backend.costs.along_depth_left_over.least_rows) {
+    return tiling;
+  }
   // Few rows may prefer a narrower tile than many do, but they fit the wider one too.
   const int for_many_rows = backend.tile_columns(block.key.access, kMostTileRows + 1);
   if (block.columns <=
@@ -154,7 +161,8 @@ void run_along_depth(const Launch& launch, KernelArgs& args) {
   const StoredPanels panel{.data = args.b + launch.first_column / kPanelColumns * args.panel_bytes,
                            .panel_bytes = args.panel_bytes,
                            .columns = launch.block_columns,
-                           .depth = args.run_bytes};
+                           .depth = args.run_bytes,
+                           .runs = {args.taps, args.taps_end}};
   const Scratch arranged(backend.arranged_bytes(launch.key.access, panel));
   backend.arrange(launch.key.access, panel, arranged.get());
   args.arranged_b = arranged.get();

@@ -19,8 +19,10 @@ struct BlockShape {
   KernelKey key;  // Without the tile's shape, and without a Fetch.
   i64 rows = 0;
   i64 columns = 0;
-  // The depth of the block's one run, which starts at B's first step. 0 if it has no such run.
-  i64 single_run_depth = 0;
+  // The depth of each run, or 0 unless the reading is Reading::kShared.
+  i64 run_depth = 0;
+  // The runs, if the kMarginBytes before each may be read. Else 0.
+  i64 runs_with_margin = 0;
   i64 panel_bytes = 0;
   TileLimits limits = {};
 
@@ -39,6 +41,14 @@ struct Tiling {
   const Launch* end() const { return launches + count; }
 };
 
+// Whether runs that are shorter than a vector together save the steps that adding across lanes
+// takes. On Zen 5, a 3x3 convolution from 16 channels to 3 saves 18, and runs 1.6x as fast.
+inline bool short_runs_go_along_depth(const Costs& costs, i64 runs, i64 run_depth, i64 columns) {
+  const i64 saved_steps = runs * (ceil_div(run_depth, kStepDepth) - 2 * columns);
+  return columns <= costs.most_columns_along_depth &&
+         saved_steps * kStepDepth >= costs.along_depth_alone.least_depth;
+}
+
 Tiling plan_tiles(const Backend& backend, const BlockShape& block);
 
 // The same for the key's back end, from a few that the thread remembers: a small block takes less
@@ -50,7 +60,7 @@ inline const Tiling& remembered_tiles(const BlockShape& block) {
   };
   static constexpr int kEntryBits = 3;
   static thread_local constinit Entry entries[1 << kEntryBits];
-  const u64 sizes = block.rows + 64 * (block.columns + 64 * block.single_run_depth);
+  const u64 sizes = block.rows + 64 * (block.columns + 64 * block.run_depth);
   Entry& entry = entries[hash_bits(sizes, kEntryBits)];
   if (entry.block != block) [[unlikely]] {
     entry = {block, plan_tiles(backend_of(block.key.access.target), block)};
@@ -58,7 +68,8 @@ inline const Tiling& remembered_tiles(const BlockShape& block) {
   return entry.tiling;
 }
 
-// One launch for `groups` groups of `block.columns` each, if those fit one tile. Else no launches.
+// One launch for `groups` groups of `block.columns` each, if those fit one tile and don't run
+// along the depth. Else no launches.
 Tiling plan_groups(const Backend& backend, const BlockShape& block, i64 groups, i64 a_group_bytes);
 
 inline void run_kernel(const Launch& launch, KernelArgs& args) {

@@ -1,6 +1,7 @@
 // All that the engine knows about an architecture's kernels.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "briskgemm/detail/int8_weights.h"
@@ -112,6 +113,8 @@ struct StoredPanels {
   i64 panel_bytes;
   i64 columns;
   i64 depth;
+  // For Reading::kAlongDepth, the launch's taps. Then `depth` is that of each one's run.
+  std::span<const Tap> runs = {};
 };
 
 struct Backend {

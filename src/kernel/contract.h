@@ -36,6 +36,8 @@ struct Tap {
 };
 inline constexpr Tap kOnlyTap{};  // That of a product.
 
+inline constexpr int kMarginBytes = 64;
+
 // The epilogue's operands that are the same for every row. A layer makes them once.
 struct EpilogueArgs {
   // One entry for each column.
@@ -75,8 +77,8 @@ struct KernelArgs {
   const Tap* taps;
   const Tap* taps_end;
   // The length of a run. If it ends within a step, the kernel reads that step's bytes together with
-  // earlier ones, so the run must be longer than a step; for Reading::kAlongDepth, 64 bytes or
-  // more.
+  // earlier ones, so the run must be longer than a step; for Reading::kAlongDepth, it must be
+  // kMarginBytes long, or have so many readable bytes before it.
   i64 run_bytes;
   i64 chunk_scales_offset;  // From a row of AFormat::kChunks to its first ChunkScale.
   SlidingArgs sliding;

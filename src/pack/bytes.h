@@ -40,7 +40,7 @@ struct ByteOps {
   u8 (*largest)(const ByteRuns& from, u8 enough);
 
   // sums[i] = the sum of `width` bytes at a + rows[i] + offset, over all taps, of the bytes
-  // under their masks.
+  // under their masks. It reads at least a step of each.
   void (*sum_rows)(const u8* a, const i64* rows, i64 count, const Tap* taps, const Tap* taps_end,
                    i64 width, i32* sums);
 

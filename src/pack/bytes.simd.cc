@@ -1,5 +1,7 @@
 #include "pack/bytes.h"
 
+#include <utility>
+
 #include "simd/byte_sums.h"
 #include "simd/shuffle.h"
 
@@ -163,8 +165,41 @@ u8 largest_byte(const ByteRuns& from, u8 enough) {
   return largest_so_far();
 }
 
+// Short runs would leave most of a vector idle, so here each row has eight bytes of one.
+void sum_short_runs(const u8* a, const i64* rows, i64 count, const Tap* taps, const Tap* taps_end,
+                    i64 width, i32* sums) {
+  constexpr int kRows = kVectorBytes / sizeof(u64);
+  // A last, partial step is read as kernels read it: together with earlier bytes, if there are any.
+  const int tail = static_cast<int>(width % kStepDepth);
+  const i64 tail_start = greater<i64>(width - kStepDepth, 0);
+  const u32 tail_mask = width > kStepDepth ? ~(~0U >> 8 * tail) : ~(~0U << 8 * tail);
+  for (i64 first = 0; first < count; first += kRows) {
+    const u8* in[kRows];
+    for (int i = 0; i < kRows; ++i) in[i] = a + rows[lesser(first + i, count - 1)];
+    Ints sum{};
+    const auto add = [&]<class Piece>(Piece /*type*/, i64 offset, u32 kept) {
+      const Qwords pieces = [&]<int... kRow>(std::integer_sequence<int, kRow...>) {
+        return Qwords{load<Piece>(in[kRow] + offset)...};
+      }
+      (std::make_integer_sequence<int, kRows>());
+      sum += byte_sums(as<Bytes>(pieces) & as<Bytes>(splat(kept)));
+    };
+    for (const Tap* tap = taps; tap != taps_end; ++tap) {
+      const u32 kept = tap->mask * 255;
+      i64 k = 0;
+      for (; k + i64{sizeof(u64)} <= width; k += sizeof(u64)) add(u64{}, tap->offset + k, kept);
+      if (k + kStepDepth <= width) add(u32{}, tap->offset + k, kept);
+      if (tail != 0) add(u32{}, tap->offset + tail_start, tail_mask);
+    }
+    for (i64 i = 0; i < lesser<i64>(kRows, count - first); ++i) {
+      sums[first + i] = sum[2 * i] + sum[2 * i + 1];
+    }
+  }
+}
+
 void sum_byte_rows(const u8* a, const i64* rows, i64 count, const Tap* taps, const Tap* taps_end,
                    i64 width, i32* sums) {
+  if (width < 32) return sum_short_runs(a, rows, count, taps, taps_end, width, sums);
   for (i64 i = 0; i < count; ++i) {
     Ints sum{};
     for (const Tap* tap = taps; tap != taps_end; ++tap) {

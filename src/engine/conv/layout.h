@@ -65,6 +65,11 @@ struct PassLayout {
   int tap_rows() const { return stepping == Stepping::kRows ? kStepDepth : 1; }
   int tap_columns() const { return stepping == Stepping::kColumns ? kStepDepth : run_taps; }
 
+  // With steps along the channels, where the weights of a tap begin in the depth.
+  i64 first_byte(i64 tap) const {
+    return tap / run_taps * round_up(run_bytes(), kStepDepth) + tap % run_taps * channels;
+  }
+
   // A weight's index among an output channel's plain weights, or -1 past the kernel's edge.
   i32 source(const ConvShape& shape, int row, int column, int channel) const;
   // The same for each byte of each step.

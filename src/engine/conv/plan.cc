@@ -24,7 +24,9 @@ i64 output_spacing(const PassAxis& width) {
 std::optional<AccessKey> sliding_access(const ConvWork& work, Target target) {
   const PassLayout& layout = work.pass.layout;
   const PassAxis& width = work.pass.axes[kWidth];
-  const std::optional<Reading> reading = sliding_reading(work.conv.shape, layout);
+  // Sliding kernels skip no weights, so a border region must not pass for a smaller filter.
+  const std::optional<Reading> reading =
+      sliding_reading(work.conv.shape, work.pass.weights->layout);
   if (!reading || work.has_stage || work.conv.shape.input_pixels() == 0) {
     return std::nullopt;
   }
@@ -191,6 +193,9 @@ void plan_windows(const ConvWork& work, Machine machine, ConvPlan& plan) {
   WindowNeeds needs{};
   needs.signed_input = work.conv.signed_input;
   needs.widened = plan.dot == Dot::kWidened;
+  needs.margin = !layout.own_lanes && layout.steps() > 0 && layout.run_bytes() < kMarginBytes &&
+                 short_runs_go_along_depth(costs, tap_count(layout), layout.run_bytes(),
+                                           shape.out_channels / shape.groups);
   choose_channels(work, costs, needs);
   choose_box(work, costs, machine.caches, needs);
 

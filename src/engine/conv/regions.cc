@@ -12,7 +12,53 @@ i64 count_below(i64 start, i64 step, i64 count, i64 limit) {
   return start >= limit ? 0 : std::min(count, ceil_div(limit - start, step));
 }
 
+// So few columns run along the depth, where copying a pixel takes longer than multiplying it.
+bool is_thin(const PassLayout& layout, const Int8Shape& matrix) {
+  return matrix.columns <= kMostThinColumns && layout.run_bytes() >= kLeastThinRunBytes;
+}
+
+// Adds the weights of a panel at `depth` to `sums`, which has an entry for each of `columns`.
+void add_weights(const u8* panel, Range depth, i64 columns, i32* sums) {
+  i32 by_byte[kPanelStepBytes] = {};
+  for (i64 k = depth.begin / kStepDepth * kStepDepth; k < depth.end; k += kStepDepth) {
+    const auto* const step = reinterpret_cast<const i8*>(panel) + k * kPanelColumns;
+    if (k >= depth.begin && k + kStepDepth <= depth.end) {
+      for (int i = 0; i < kPanelStepBytes; ++i) by_byte[i] += step[i];
+      continue;
+    }
+    for (int i = 0; i < kPanelStepBytes; ++i) {
+      const i64 at = k + i % kStepDepth;
+      if (at >= depth.begin && at < depth.end) by_byte[i] += step[i];
+    }
+  }
+  for (i64 i = 0; i < columns * kStepDepth; ++i) sums[i / kStepDepth] += by_byte[i];
+}
+
 }  // namespace
+
+std::vector<i32> sum_taps(const ConvShape& shape, const PassLayout& layout,
+                          const Int8Weights& matrix) {
+  // With fewer, the sums would take more than a quarter of the weights' memory.
+  constexpr int kFewestChannels = 16;
+  const i64 taps = i64{layout.rows()} * layout.columns();
+  if (layout.own_lanes || layout.stepping != Stepping::kChannels ||
+      sliding_reading(shape, layout) || layout.channels < kFewestChannels ||
+      (taps < 2 && !is_thin(layout, matrix.shape))) {
+    return {};
+  }
+  const i64 columns = i64{matrix.shape.groups} * matrix.shape.columns;
+  std::vector<i32> tap_sums(taps * columns);
+  for (i64 panel = 0; panel < matrix.shape.groups * group_panels(matrix.shape); ++panel) {
+    const i64 first = first_column(matrix.shape, panel);
+    const i64 end = first_column(matrix.shape, panel + 1);
+    for (i64 tap = 0; tap < taps; ++tap) {
+      const i64 k = layout.first_byte(tap);
+      add_weights(panel_at(matrix, panel), {k, k + layout.channels}, end - first,
+                  &tap_sums[tap * columns + first]);
+    }
+  }
+  return tap_sums;
+}
 
 Stretch stretch_from(const PassAxis& axis, i64 first) {
   const auto taps_below = [&](i64 limit) {
@@ -34,6 +80,8 @@ bool is_worth_cutting(const Pass& pass, int axis, int num_threads) {
   if (pass.weights->tap_sums.empty() || pass.layout.steps() == 0 || !along.is_padded()) {
     return false;
   }
+  // A run can be cut only between steps.
+  if (axis == kWidth && pass.layout.run_taps > 1 && pass.layout.has_partial_step()) return false;
   const i64 pixels_across = pass.pixels() / along.outputs;
   i64 saved_taps = 0;
   i64 trips = 0;
@@ -46,11 +94,16 @@ bool is_worth_cutting(const Pass& pass, int axis, int num_threads) {
     first = stretch.outputs.end;
   }
   const Int8Shape& matrix = pass.weights->matrix.shape;
+  const bool thin = is_thin(pass.layout, matrix);
+  const i64 lanes = thin ? matrix.columns : round_up(matrix.columns, kPanelColumns);
   const double tap_products =
-      1.0 * matrix.groups * matrix.columns * pass.layout.steps() * kStepDepth / along.kernel;
+      1.0 * matrix.groups * lanes * pass.layout.steps() * kStepDepth / along.kernel;
+  // Regions have no padding, so they read the image where it lies.
+  const double saved_copying =
+      thin ? kCopiedByteProducts * pass.pixels() * matrix.groups * pass.layout.channels : 0;
   const double cost = (trips - along.kernel) * kRegionTripPixels * tap_products +
                       (regions - 1) * kRegionSetupProducts;
-  return saved_taps * tap_products > cost * num_threads;
+  return saved_taps * tap_products + saved_copying > cost * num_threads;
 }
 
 Pass narrowed(const Pass& pass, int axis, const Stretch& stretch) {

@@ -12,6 +12,10 @@ struct Stretch {
   Range taps;
 };
 
+// For PassWeights::tap_sums. It is empty where cutting the pass can't pay.
+std::vector<i32> sum_taps(const ConvShape& shape, const PassLayout& layout,
+                          const Int8Weights& matrix);
+
 // Whether an axis wastes enough work on padding to repay going through the weights more often.
 bool is_worth_cutting(const Pass& pass, int axis, int num_threads);
 

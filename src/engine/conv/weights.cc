@@ -5,6 +5,7 @@
 
 #include "base/check.h"
 #include "engine/conv/fastest_layout.h"
+#include "engine/conv/regions.h"
 #include "engine/conv/winograd/proof.h"
 #include "kernel/backend.h"
 #include "kernel/target.h"
@@ -39,34 +40,6 @@ i64 each_pass(const ConvShape& shape, Make make) {
   return offset;
 }
 
-// The sum of each tap's weights, for each output channel. It is empty where the taps are too short
-// for leaving one out to pay.
-std::vector<i32> sum_taps(const PassLayout& layout, const Int8Weights& matrix) {
-  constexpr int kFewestChannels = 32;
-  const i64 taps = i64{layout.rows()} * layout.columns();
-  if (layout.own_lanes || taps < 2 || layout.channels < kFewestChannels ||
-      layout.channels % kStepDepth != 0) {
-    return {};
-  }
-  const i64 columns = i64{matrix.shape.groups} * matrix.shape.columns;
-  std::vector<i32> tap_sums(taps * columns);
-  for (i64 panel = 0; panel < matrix.shape.groups * group_panels(matrix.shape); ++panel) {
-    const auto* step = reinterpret_cast<const i8*>(panel_at(matrix, panel));
-    const i64 first = first_column(matrix.shape, panel);
-    const i64 end = first_column(matrix.shape, panel + 1);
-    for (i64 tap = 0; tap < taps; ++tap) {
-      i32 sums[kPanelStepBytes] = {};
-      for (int k = 0; k < layout.channels; k += kStepDepth, step += kPanelStepBytes) {
-        for (int i = 0; i < kPanelStepBytes; ++i) sums[i] += step[i];
-      }
-      for (i64 i = 0; i < (end - first) * kStepDepth; ++i) {
-        tap_sums[tap * columns + first + i / kStepDepth] += sums[i];
-      }
-    }
-  }
-  return tap_sums;
-}
-
 // For the selected target, and the dot that it takes for any activations.
 ArrangedWeights arrange_for_sliding(const ConvShape& shape, const PassLayout& layout,
                                     const Int8Weights& matrix) {
@@ -92,7 +65,7 @@ PassWeights view_pass(const ConvShape& shape, const PassLayout& layout, const In
   return {.layout = layout,
           .matrix = matrix,
           .missing_sums = missing_sums,
-          .tap_sums = sum_taps(layout, matrix),
+          .tap_sums = sum_taps(shape, layout, matrix),
           .arranged = arrange_for_sliding(shape, layout, matrix),
           .least_sums = prove_winograd(shape, matrix)};
 }

@@ -8,14 +8,21 @@ namespace {
 // Kernels and vector loops may go this far past the last pixel of a buffer.
 constexpr i64 kSlack = 128;
 
-bool is_worth_gathering(const PassAxis& axis, i64 outputs) {
-  return outputs * axis.kernel < axis.span(outputs);
+bool is_worth_gathering(const Pass& pass, int index, const WindowNeeds& needs) {
+  // Along a line, pixels are gathered one by one, and a tiny one takes as long as one of this size.
+  constexpr i64 kLeastPixelBytes = 32;
+  const PassAxis& axis = pass.axes[index];
+  const i64 outputs = needs.box[index];
+  const i64 pixel_bytes = needs.channels * pass.layout.group_bytes() / pass.layout.channels;
+  const bool are_tiny = index == kWidth && !pass.layout.own_lanes && pixel_bytes < kLeastPixelBytes;
+  return outputs * axis.kernel * (are_tiny ? kLeastPixelBytes / pixel_bytes : 1) <
+         axis.span(outputs);
 }
 
 bool can_read_in_place(const Pass& pass, const WindowNeeds& needs) {
   const PassLayout& layout = pass.layout;
   return !layout.own_lanes && layout.stepping == Stepping::kChannels && !needs.signed_input &&
-         !needs.widened && layout.run_bytes() >= kStepDepth &&
+         !needs.widened && !needs.margin && layout.run_bytes() >= kStepDepth &&
          std::ranges::none_of(pass.axes, &PassAxis::is_padded);
 }
 
@@ -24,15 +31,15 @@ i64 step_pitch(const ConvShape& shape, const Pass& pass, const WindowNeeds& need
   if (stepping == Stepping::kChannels) return needs.channels;
   // Few channels are better interleaved a line at a time than aligned a pixel at a time.
   // Interleaving writes whole panels, so that works only where pixels are written in order.
-  const bool in_order =
-      stepping != Stepping::kRows || !is_worth_gathering(pass.axes[kWidth], needs.box[kWidth]);
+  const bool in_order = stepping != Stepping::kRows || !is_worth_gathering(pass, kWidth, needs);
   const bool few_channels = needs.channels == shape.in_channels && needs.channels < 64;
   const bool unaligned = in_order && (spreads || few_channels);
   return kStepDepth * (unaligned ? needs.channels : round_up(needs.channels, kPanelColumns));
 }
 
 // `pitch` is the bytes in one of its slots.
-WindowLayout::Axis lay_out_axis(const Pass& pass, int index, i64 outputs, i64 pitch) {
+WindowLayout::Axis lay_out_axis(const Pass& pass, int index, const WindowNeeds& needs, i64 pitch) {
+  const i64 outputs = needs.box[index];
   const PassAxis& axis = pass.axes[index];
   if (pass.layout.stepping == Stepping::kRows && index != kWidth) {
     // Each output line has a line of steps for every four rows of the kernel.
@@ -42,7 +49,7 @@ WindowLayout::Axis lay_out_axis(const Pass& pass, int index, i64 outputs, i64 pi
             .output_pitch = lines * pitch,
             .tap_pitch = pitch};
   }
-  if (is_worth_gathering(axis, outputs)) {
+  if (is_worth_gathering(pass, index, needs)) {
     return {.gathered = true,
             .slots = outputs * axis.kernel,
             .output_pitch = axis.kernel * pitch,
@@ -101,7 +108,7 @@ WindowLayout lay_out_window(const ConvShape& shape, const Pass& pass, const Wind
   window.pixels = 1;
   for (int index = kWidth; index >= kBatch; --index) {
     WindowLayout::Axis& axis = window.axes[index];
-    axis = lay_out_axis(pass, index, needs.box[index], window.read_bytes());
+    axis = lay_out_axis(pass, index, needs, window.read_bytes());
     window.pixels *= axis.slots;
     if (window.in_place) {
       const PassAxis& image = pass.axes[index];
@@ -124,7 +131,7 @@ void fill_taps(const Pass& pass, const WindowLayout& window, Tap* taps) {
   if (layout.steps() == 0) return;
   const int height = pass.axes[kHeight].kernel;
   const int planes = layout.own_lanes ? layout.planes() : 1;
-  i64 next_stored = 0;
+  i64 next_step = 0;
   for (int row = 0; row < layout.rows(); row += layout.tap_rows()) {
     i64 line = row / kStepDepth * window.axes[kHeight].tap_pitch;
     if (layout.stepping != Stepping::kRows) {
@@ -138,11 +145,11 @@ void fill_taps(const Pass& pass, const WindowLayout& window, Tap* taps) {
       if (layout.stepping == Stepping::kRows) tap.mask = mask_of_first(layout.rows() - row);
       if (layout.stepping == Stepping::kColumns)
         tap.mask = mask_of_first(layout.columns() - column);
-      // Only passes whose taps are whole steps leave any out.
+      // Only these passes leave taps out.
       if (!layout.own_lanes && layout.stepping == Stepping::kChannels) {
-        const i64 stored = pass.stored_tap(row, column);
-        tap.skipped_steps = static_cast<i32>((stored - next_stored) * layout.channels / kStepDepth);
-        next_stored = stored + layout.run_taps;
+        const i64 step = pass.weights->layout.first_byte(pass.stored_tap(row, column)) / kStepDepth;
+        tap.skipped_steps = static_cast<i32>(step - next_step);
+        next_step = step + ceil_div(layout.run_bytes(), kStepDepth);
       }
       for (int plane = 0; plane < planes; ++plane) {
         if (layout.own_lanes && layout.stepping == Stepping::kChannels) {

@@ -32,6 +32,7 @@ struct WindowNeeds {
   i64 channels;  // The input channels that those read.
   bool signed_input;
   bool widened;
+  bool margin;  // Kernels want to read before their runs, which only a copy allows.
 };
 
 struct WindowLayout {

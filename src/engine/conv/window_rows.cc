@@ -108,6 +108,7 @@ class WindowRows {
                    .taps_end = taps_ + tap_count(layout),
                    .run_depth = has_runs ? layout.run_bytes() : 0,
                    .padded = !plan_.windows.layout.in_place,
+                   .has_margin = !plan_.windows.layout.in_place,  // The tables come before it.
                    .group_bytes = layout.group_bytes() * traits(plan_.dot).a_element_bytes,
                    .first_row = pass_.first_output,
                    .c_rows = table.c + rows.begin};

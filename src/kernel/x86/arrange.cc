@@ -20,18 +20,29 @@ i64 transposed_tiles(AccessKey access, i64 columns) {
   return ceil_div(columns, isa.lanes) / kTransposedVectors;
 }
 
+i64 column_pitch(const StoredPanels& b) {
+  return std::ssize(b.runs) * round_up(b.depth, kLineBytes);
+}
+
 void lay_along_depth(Target target, const StoredPanels& b, u8* to) {
-  const i64 pitch = round_up(b.depth, kLineBytes);
-  u8* const columns = to + kLineBytes;
-  simd_ops<TransposeOps>(target).dwords(ceil_div(b.depth, kStepDepth), b.columns, b.data,
-                                        kPanelStepBytes, columns, pitch);
+  const i64 pitch = column_pitch(b);
+  const i64 steps = ceil_div(b.depth, kStepDepth);
   const i64 vector_bytes = isa_of(target).lanes * i64{kStepDepth};
   const i64 tail = b.depth & (vector_bytes - 1);
-  if (tail == 0) return;
-  for (i64 j = 0; j < b.columns; ++j) {
-    u8* const last_vector = columns + j * pitch + b.depth - tail;
-    std::memmove(last_vector + vector_bytes - tail, last_vector, tail);
-    std::memset(last_vector, 0, vector_bytes - tail);
+  const u8* from = b.data;
+  u8* columns = to + kLineBytes;
+  for (const Tap& run : b.runs) {
+    from += i64{run.skipped_steps} * kPanelStepBytes;
+    simd_ops<TransposeOps>(target).dwords(steps, b.columns, from, kPanelStepBytes, columns, pitch);
+    if (tail != 0) {
+      for (i64 j = 0; j < b.columns; ++j) {
+        u8* const last_vector = columns + j * pitch + b.depth - tail;
+        std::memmove(last_vector + vector_bytes - tail, last_vector, tail);
+        std::memset(last_vector, 0, vector_bytes - tail);
+      }
+    }
+    from += steps * kPanelStepBytes;
+    columns += round_up(b.depth, vector_bytes);
   }
 }
 
@@ -39,7 +50,7 @@ void lay_along_depth(Target target, const StoredPanels& b, u8* to) {
 
 i64 arranged_bytes(AccessKey access, const StoredPanels& b) {
   if (access.reading == Reading::kAlongDepth) {
-    return kLineBytes + b.columns * round_up(b.depth, kLineBytes);
+    return kLineBytes + b.columns * column_pitch(b);
   }
   if (widens_b(access)) return 2 * stored_bytes(b);
   return transposed_tiles(access, b.columns) > 0 ? stored_bytes(b) : 0;

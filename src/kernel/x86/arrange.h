@@ -23,8 +23,9 @@ constexpr bool transposes_b(AccessKey access, int vectors) {
 }
 
 // Reading::kAlongDepth takes each column as plain bytes, in whole cache lines, behind one line that
-// is there because a kernel may read the byte before its weights. If a column ends within a vector,
-// its last weights lie at the end of that vector, since the kernel reads the last vector of A.
+// is there because a kernel may read the byte before its weights. Each run starts on a vector.
+// If it ends within one, its last weights lie at the end of that vector, since the kernel reads the
+// last vector of A.
 inline constexpr int kLineBytes = 64;
 
 i64 arranged_bytes(AccessKey access, const StoredPanels& b);

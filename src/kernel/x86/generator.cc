@@ -95,6 +95,13 @@ class Generator {
       e_.mov(to, at(&KernelArgs::run_bytes));
       e_.add(to, kLineBytes - 1);
       e_.and_(to, -kLineBytes);
+      Registers registers(e_);
+      const Gp runs = registers.general();
+      e_.mov(runs, at(&KernelArgs::taps_end));
+      e_.sub(runs, at(&KernelArgs::taps));
+      static_assert(std::has_single_bit(sizeof(Tap)));
+      e_.shr(runs, std::countr_zero(sizeof(Tap)));
+      e_.imul(to, runs);
       return;
     }
     e_.mov(to, at(&KernelArgs::panel_bytes));

@@ -86,6 +86,14 @@ TEST_P(RandomConvolution, DenseLayers) {
   });
 }
 
+// Their columns run along the depth, one tap after another.
+TEST_P(RandomConvolution, DeepLayersWithFewOutputs) {
+  check_random_layers(80, [](Random& r) {
+    return Channels{r.pick({1, 1, 3}), r.pick({64, r.between(5, 21), r.between(22, 200)}),
+                    r.pick({r.between(1, 4), 18})};
+  });
+}
+
 TEST_P(RandomConvolution, FirstLayers) {
   check_random_layers(80, [](Random& r) { return Channels{1, r.between(1, 4), r.between(1, 70)}; });
 }

@@ -128,6 +128,11 @@ WinogradPlan plan_winograd(const ConvShape& shape, Range lines, i64 columns, Mac
               costs.filter_step * steps * static_cast<float>(filter_trips);
   plan.direct_steps = steps * static_cast<float>(lines.size() * width) * taps_in_image(shape, 1) *
                       taps_in_image(shape, 2);
+  // So few columns run along the depth, where a vector serves one of them for 16 steps.
+  if (const i64 outputs = shape.out_channels / shape.groups;
+      outputs <= backend.costs.most_columns_along_depth) {
+    plan.direct_steps *= static_cast<float>(outputs + 1) / kPanelColumns;
+  }
   return plan;
 }
 
