@@ -232,7 +232,8 @@ void ExecuteKernel::run_tiles(const RowBlock& a, const PanelView& b, i64 columns
                    .panel_bytes = job_.b.order == Weights::Order::kPanels ? b.panel_bytes : 0,
                    .limits = plan_.tile};
   shape.key.access.panels = b.panels;
-  run_launches(remembered_tiles(shape), args_);
+  last_tiling_ = &remembered_tiles(shape);
+  run_launches(*last_tiling_, args_);
 }
 
 // A stage takes consecutive rows of C, and the columns of one group, at a time.

@@ -56,6 +56,13 @@ class ExecuteKernel {
   // `columns` are those of C, and start on a panel. They may span groups.
   void run(const RowBlock& a, Range columns);
 
+  // Runs the last call's launches again, after `a` has changed in nothing but first_row and what
+  // its taps hold. That call was one block, without a stage.
+  void run_again(const RowBlock& a, Range columns) {
+    point_to_columns(a, columns.begin, columns.begin);
+    run_launches(*last_tiling_, args_);
+  }
+
  private:
   // Where one part of the product finds B.
   struct PanelView {
@@ -84,6 +91,7 @@ class ExecuteKernel {
   KernelKey key_;
   bool writes_c_;
   i64 run_depth_;
+  const Tiling* last_tiling_;
 
   // Left uninitialized: a small product takes less time than clearing it would.
   KernelArgs args_;

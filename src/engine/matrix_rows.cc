@@ -83,7 +83,7 @@ void MatrixRows::copy(Range rows, i64 group, RowBlock& block) const {
         ops.by_row(floats, {.scales = tables_.scales,
                             .zero_points = tables_.terms,
                             .boosts = tables_.boosts,
-                            .rotate = rotates ? simd_ops<RotationOps>(target).rotate : nullptr,
+                            .rotation = rotates ? &simd_ops<RotationOps>(target) : nullptr,
                             .scratch = rotated.get<float>()});
     block.scales = tables_.scales;
     block.zero_points = tables_.terms;

@@ -1,7 +1,7 @@
 // Quantizes blocks of activations for the engine.
 #pragma once
 
-#include "base/numbers.h"
+#include "quant/rotation.h"
 
 namespace briskgemm {
 
@@ -31,7 +31,7 @@ struct QuantizeRowsOps {
     i32* zero_points;
     float* boosts;
     // Applied to each row first, unless it is null.
-    void (*rotate)(const float* from, float* to, i64 count);
+    const RotationOps* rotation;
     float* scratch;  // scratch_floats(columns).
 
     static constexpr i64 kBatchFloats = 4096;

@@ -55,7 +55,7 @@ struct Reach {
 [[gnu::noinline]] Reach measure_with_boost(const float* row, i64 count, float boost,
                                            const QuantizeRowsOps::ByRow& how, float* to) {
   map(row, to, count, [factor = 1 / boost](Floats value) { return value * factor; });
-  if (how.rotate != nullptr) how.rotate(to, to, count);
+  if (how.rotation != nullptr) how.rotation->rotate(to, to, count);
   return measure(to, count);
 }
 
@@ -69,10 +69,16 @@ bool quantize_by_row(const Block& shared_block, const QuantizeRowsOps::ByRow& re
     const i64 count = lesser(batch, block.rows - first);
     const float* rows[kLanes];
     for (int i = 0; i < count; ++i) {
-      rows[i] = source_row(block, first + i);
-      if (results.rotate == nullptr) continue;
-      results.rotate(rows[i], results.scratch + i * pitch, block.columns);
-      rows[i] = results.scratch + i * pitch;
+      rows[i] =
+          results.rotation != nullptr ? results.scratch + i * pitch : source_row(block, first + i);
+    }
+    if (results.rotation != nullptr) {
+      results.rotation->rotate_rows({.from = source_row(block, first),
+                                     .from_stride = block.from_stride_bytes / 4,
+                                     .to = results.scratch,
+                                     .to_stride = pitch,
+                                     .rows = count,
+                                     .count = block.columns});
     }
 
     Ints above{};

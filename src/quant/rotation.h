@@ -13,8 +13,19 @@ namespace briskgemm {
 inline constexpr i64 kMostUnrotated = 32;
 
 struct RotationOps {
+  struct Rows {
+    const float* from;
+    i64 from_stride;  // In floats, as is the next.
+    float* to;
+    i64 to_stride;
+    i64 rows;
+    i64 count;  // In each row.
+  };
+
   // `to` may be `from`. No value on the way is over 512 times as large as the largest in `from`.
   void (*rotate)(const float* from, float* to, i64 count);
+  // The same for several rows, which is faster.
+  void (*rotate_rows)(const Rows& rows);
   // The inverse, to within rounding.
   void (*rotate_back)(float* values, i64 count);
 

@@ -13,6 +13,7 @@
 #include "quant/rotation.h"
 
 #include "simd/butterfly.h"
+#include "simd/prefetch.h"
 #include "simd/shuffle.h"
 
 namespace briskgemm {
@@ -150,7 +151,7 @@ using Span256 = Span<4>;
 // Mixes 2^kBits segments of whole lines, and leaves the few values behind them. Returns where they
 // end. Each segment reads the signs from another place, or a constant row would pile up in one.
 template <int kBits, bool kBack>
-[[gnu::noinline]] i64 mix_segments(const float* from, float* to, i64 count) {
+[[gnu::noinline]] i64 mix_segments(const float* from, float* to, i64 count, i64 to_next_row) {
   constexpr int kSegments = 1 << kBits;
   static constexpr Factors<4> kSigns(kBits);
   const i64 length = count / (kSegments * kLineLanes) * kLineLanes;
@@ -164,6 +165,9 @@ template <int kBits, bool kBack>
     for (int segment = 0; segment < kSegments; ++segment) {
       values[segment] = load<Floats>(from + segment * length + at);
       if (!kBack) values[segment] *= factors(segment);
+      // The hardware can't follow so many short streams, so the next row is asked for in order.
+      prefetch_line(reinterpret_cast<u64>(from) +
+                    (to_next_row + at * kSegments + segment * kLanes) * 4);
     }
 #pragma GCC unroll 4
     for (int bit = 0; bit < kBits; ++bit) {
@@ -184,10 +188,10 @@ template <int kBits, bool kBack>
 
 // With as many segments as leave each a whole span.
 template <bool kBack>
-i64 mix_long_row(const float* from, float* to, i64 count) {
-  if (count >= 16 * Span256::kCount) return mix_segments<4, kBack>(from, to, count);
-  if (count >= 8 * Span256::kCount) return mix_segments<3, kBack>(from, to, count);
-  if (count >= 4 * Span256::kCount) return mix_segments<2, kBack>(from, to, count);
+i64 mix_long_row(const float* from, float* to, i64 count, i64 to_next_row) {
+  if (count >= 16 * Span256::kCount) return mix_segments<4, kBack>(from, to, count, to_next_row);
+  if (count >= 8 * Span256::kCount) return mix_segments<3, kBack>(from, to, count, to_next_row);
+  if (count >= 4 * Span256::kCount) return mix_segments<2, kBack>(from, to, count, to_next_row);
   return 0;
 }
 
@@ -198,9 +202,9 @@ void copy_rest(const float* from, float* to, i64 done, i64 count) {
   }
 }
 
-// Calls visit(a Span type, its offset) for the spans that don't overlap. Returns where they end.
+// Calls visit(a Span type, its offset) for the spans that don't overlap.
 template <class Visit>
-[[gnu::always_inline]] inline i64 each_whole_span(i64 count, Visit visit) {
+[[gnu::always_inline]] inline void each_whole_span(i64 count, Visit visit) {
   i64 done = 0;
   const auto take = [&]<class Kind>(std::type_identity<Kind> kind) {
     for (; done + Kind::kCount <= count; done += Kind::kCount) visit(kind, done);
@@ -209,7 +213,6 @@ template <class Visit>
   take(std::type_identity<Span128>());
   take(std::type_identity<Span64>());
   if (count < Span64::kCount) take(std::type_identity<Span32>());
-  return done;
 }
 
 template <class Visit>
@@ -218,21 +221,42 @@ template <class Visit>
   if (count % Span64::kCount != 0) visit(std::type_identity<Span64>(), count - Span64::kCount);
 }
 
-void rotate_row(const float* from, float* to, i64 count) {
-  if (const i64 mixed = mix_long_row<false>(from, to, count); mixed > 0) {
-    copy_rest(from, to, mixed, count);
-    from = to;
-  }
-  i64 done = 0;
-  if (count > kMostUnrotated) {
-    done = each_whole_span(count, [&]<class Kind>(std::type_identity<Kind>, i64 at) {
+// Each step takes all rows in turn. It reads what the last step has stored in other pieces, which
+// would stall if it followed at once.
+void rotate_all_rows(const RotationOps::Rows& shared_rows) {
+  const RotationOps::Rows rows = shared_rows;
+  const i64 count = rows.count;
+  for (i64 row = 0; row < rows.rows; ++row) {
+    const float* from = rows.from + row * rows.from_stride;
+    float* const to = rows.to + row * rows.to_stride;
+    if (const i64 mixed = mix_long_row<false>(from, to, count, rows.from_stride); mixed > 0) {
+      copy_rest(from, to, mixed, count);
+      from = to;
+    }
+    // First the values that no whole span covers, in whole vectors where there are enough.
+    if (count < Span64::kCount) {
+      copy_rest(from, to, 0, count);
+    } else if (count % Span64::kCount != 0) {
+      for (i64 at = count - Span64::kCount; at < count; at += kLanes)
+        store(to + at, load<Floats>(from + at));
+    }
+    if (count <= kMostUnrotated) continue;
+    each_whole_span(count, [&]<class Kind>(std::type_identity<Kind>, i64 at) {
       Kind::rotate(from + at, to + at);
     });
   }
-  copy_rest(from, to, done, count);
   if (count <= kMostUnrotated) return;
-  visit_last_span(
-      count, [&]<class Kind>(std::type_identity<Kind>, i64 at) { Kind::rotate(to + at, to + at); });
+  visit_last_span(count, [&]<class Kind>(std::type_identity<Kind>, i64 at) {
+    for (i64 row = 0; row < rows.rows; ++row) {
+      float* const span = rows.to + row * rows.to_stride + at;
+      Kind::rotate(span, span);
+    }
+  });
+}
+
+void rotate_row(const float* from, float* to, i64 count) {
+  rotate_all_rows(
+      {.from = from, .from_stride = 0, .to = to, .to_stride = 0, .rows = 1, .count = count});
 }
 
 void rotate_row_back(float* values, i64 count) {
@@ -242,11 +266,11 @@ void rotate_row_back(float* values, i64 count) {
   };
   visit_last_span(count, rotate_back);
   each_whole_span(count, rotate_back);
-  mix_long_row<true>(values, values, count);
+  mix_long_row<true>(values, values, count, 0);
 }
 
 }  // namespace
 
-const RotationOps RotationOps::BRISKGEMM_SIMD = {rotate_row, rotate_row_back};
+const RotationOps RotationOps::BRISKGEMM_SIMD = {rotate_row, rotate_all_rows, rotate_row_back};
 
 }  // namespace briskgemm

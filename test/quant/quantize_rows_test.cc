@@ -34,7 +34,7 @@ struct Rows {
     simd_ops<QuantizeRowsOps>().by_row(block(), {.scales = scales.data(),
                                                  .zero_points = zero_points.data(),
                                                  .boosts = boosts.data(),
-                                                 .rotate = nullptr,
+                                                 .rotation = nullptr,
                                                  .scratch = scratch.data()});
   }
 

@@ -90,7 +90,11 @@ class SlidingRows {
         block.rows = index < longer ? longest : longest - 1;
         block.a_rows = tables_.a + index * longest;
         block.c_rows = tables_.c + index * longest;
-        kernel_.run(block, work_.columns);
+        if (series == 1 && line > lines.begin) {
+          kernel_.run_again(block, work_.columns);
+        } else {
+          kernel_.run(block, work_.columns);
+        }
       }
       ++y;
       if (y < height.outputs) continue;
