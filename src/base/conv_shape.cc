@@ -18,7 +18,11 @@ i64 ConvShape::padded_size(int axis) const {
 
 i64 ConvShape::output_size(int axis) const {
   const ConvAxis& a = axes[axis];
-  if (!transposed) return (padded_size(axis) - a.reach()) / a.stride + 1;
+  if (!transposed) {
+    const i64 room = padded_size(axis) - a.reach();
+    if (a.stride <= 1) return room + 1;  // A small call notices every division.
+    return room / a.stride + 1;
+  }
   return (i64{a.input} - 1) * a.stride - a.pad_before - a.pad_after + a.reach() + a.output_pad;
 }
 

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "briskgemm/detail/int8_weights.h"
+#include "engine/sharing.h"
 
 namespace briskgemm {
 namespace {
@@ -39,33 +40,44 @@ double cost(const ConvShape& shape, const PassLayout& layout) {
   }
   const auto panels = static_cast<double>(ceil_div(outputs, kPanelColumns));
   const double runs = steps / ceil_div(layout.run_bytes(), kStepDepth);
-  const double group = steps * std::max(panels, 1.3) + 0.4 * runs + 3.4 * panels + 3;
+  double products = steps * std::max(panels, 1.3);
+  if (outputs <= kMostThinColumns) {
+    const double vectors = runs * ceil_div(layout.run_bytes(), kPanelStepBytes);
+    products = std::min(products, vectors * (outputs + 1) + 16);
+  }
+  // A window of one group is copied pixel by pixel.
+  const double own_copy = shape.groups > 1 && layout.run_taps > 1 ? 10 * pixels : 0;
+  const double group = products + own_copy + 0.4 * runs + 3.4 * panels + 3;
   return copying + group * kPanelColumns / outputs;
 }
 
 }  // namespace
 
 PassLayout fastest_layout(const ConvShape& shape, const PassLayout& stored) {
-  if (stored.steps() == 0 || shape.out_channels == 0 || stored.channels > kMostChannels ||
+  if (stored.is_empty() || shape.out_channels == 0 || stored.channels > kMostChannels ||
       sliding_reading(shape, stored)) {
     return stored;
   }
   PassLayout fastest = stored;
-  for (const bool own_lanes : {false, true}) {
-    for (const Stepping stepping : {Stepping::kChannels, Stepping::kRows, Stepping::kColumns}) {
-      // One group has nothing to share a vector with, and whole steps gain nothing from others.
-      if (own_lanes && shape.groups == 1) continue;
-      if (stepping != Stepping::kChannels && stored.channels % kStepDepth == 0) continue;
-      PassLayout layout = stored;
-      layout.own_lanes = own_lanes;
-      layout.stepping = stepping;
-      if (stepping != Stepping::kChannels) layout.run_taps = 1;
-      if (layout.steps() * kStepDepth > detail::kMaxDepth) continue;
-      // A second copy has to be worth its memory.
-      const double to_beat = std::min(cost(shape, fastest), 0.9 * cost(shape, stored));
-      if (cost(shape, layout) < to_beat) fastest = layout;
-    }
+  double to_beat = 0.9 * cost(shape, stored);  // A second copy has to be worth its memory.
+  const auto consider = [&](bool own_lanes, Stepping stepping, int run_taps) {
+    const PassLayout layout{.taps = stored.taps,
+                            .channels = stored.channels,
+                            .own_lanes = own_lanes,
+                            .stepping = stepping,
+                            .run_taps = run_taps};
+    if (layout.steps() * kStepDepth > detail::kMaxDepth || cost(shape, layout) >= to_beat) return;
+    fastest = layout;
+    to_beat = cost(shape, layout);
+  };
+  for (const Stepping stepping : {Stepping::kChannels, Stepping::kRows, Stepping::kColumns}) {
+    // Channels that fill their steps gain nothing from other steps.
+    if (stepping != Stepping::kChannels && stored.channels % kStepDepth == 0) continue;
+    consider(/*own_lanes=*/false, stepping, 1);
+    if (shape.groups > 1) consider(/*own_lanes=*/true, stepping, 1);
   }
+  if (has_adjacent_columns(shape))
+    consider(/*own_lanes=*/false, Stepping::kChannels, stored.columns());
   return fastest;
 }
 

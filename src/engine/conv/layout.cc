@@ -30,12 +30,17 @@ bool has_own_lanes(const ConvShape& shape) {
          (inputs < kStepDepth || (outputs <= kPanelColumns / 2 && inputs <= 32));
 }
 
+bool has_adjacent_columns(const ConvShape& shape) {
+  const ConvAxis& width = shape.axes[2];
+  return shape.transposed ? width.stride % width.dilation == 0 : width.dilation == 1;
+}
+
 std::optional<Reading> sliding_reading(const ConvShape& shape, const PassLayout& layout) {
   // The steps of a line are unrolled, so this bounds the size of the code.
   constexpr i64 kMostLineSteps = 64;
   const int channels = layout.channels;
-  if (shape.groups == 1 || shape.out_channels != shape.in_channels || layout.steps() == 0 ||
-      i64{layout.columns()} * layout.planes() > kMostLineSteps ||
+  if (shape.groups == 1 || shape.out_channels != shape.in_channels || layout.run_taps > 1 ||
+      layout.is_empty() || i64{layout.columns()} * layout.planes() > kMostLineSteps ||
       layout.columns() > kMostSlidingColumns) {
     return std::nullopt;
   }
@@ -49,10 +54,9 @@ PassLayout pass_layout(const ConvShape& shape, const std::array<AxisTaps, 3>& ta
   PassLayout layout{taps, shape.in_channels / shape.groups, has_own_lanes(shape),
                     Stepping::kChannels, 1};
   if (!layout.own_lanes) {
-    const ConvAxis& width = shape.axes[2];
-    const bool adjacent =
-        shape.transposed ? width.stride % width.dilation == 0 : width.dilation == 1;
-    if (shape.groups == 1 && adjacent) layout.run_taps = std::max(layout.columns(), 1);
+    if (shape.groups == 1 && has_adjacent_columns(shape)) {
+      layout.run_taps = std::max(layout.columns(), 1);
+    }
   } else if (layout.channels % kStepDepth != 0) {
     const bool fewer_across = layout.rows() * ceil_div(layout.columns(), kStepDepth) <
                               layout.columns() * ceil_div(layout.rows(), kStepDepth);
@@ -81,7 +85,7 @@ std::vector<PassLayout> pass_layouts(const ConvShape& shape) {
 i64 PassLayout::steps() const {
   if (stepping == Stepping::kRows) return ceil_div(rows(), kStepDepth) * columns() * channels;
   if (stepping == Stepping::kColumns) return rows() * ceil_div(columns(), kStepDepth) * channels;
-  return i64{rows()} * (columns() / run_taps) * ceil_div(i64{run_taps} * channels, kStepDepth);
+  return i64{rows()} * runs_in_row() * ceil_div(i64{run_taps} * channels, kStepDepth);
 }
 
 i32 PassLayout::source(const ConvShape& shape, int row, int column, int channel) const {

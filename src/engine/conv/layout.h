@@ -43,7 +43,7 @@ struct PassLayout {
   // Small groups share a vector, and each lane reads its own group's input.
   bool own_lanes;
   Stepping stepping;
-  int run_taps;  // Kernel columns that lie in one run.
+  int run_taps;  // Kernel columns that lie in one run. For several, a window holds one group.
 
   int rows() const { return taps[0].count * taps[1].count; }
   int columns() const { return taps[2].count; }
@@ -61,6 +61,9 @@ struct PassLayout {
   }
   i64 run_bytes() const { return run_taps * group_bytes(); }
   i64 steps() const;
+  bool is_empty() const { return rows() == 0 || columns() == 0 || channels == 0; }
+  // A run is one kernel column, or all of them.
+  int runs_in_row() const { return run_taps > 1 ? 1 : columns(); }
   // The kernel rows and columns that one Tap covers.
   int tap_rows() const { return stepping == Stepping::kRows ? kStepDepth : 1; }
   int tap_columns() const { return stepping == Stepping::kColumns ? kStepDepth : run_taps; }
@@ -79,6 +82,9 @@ struct PassLayout {
 };
 
 bool has_own_lanes(const ConvShape& shape);
+
+// Whether the kernel columns of a pass read neighbouring pixels.
+bool has_adjacent_columns(const ConvShape& shape);
 
 // Whether steps have to be moved to the lanes that multiply them.
 inline bool spreads(const ConvShape& shape, const PassLayout& layout) {

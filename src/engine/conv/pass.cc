@@ -62,20 +62,27 @@ Pass make_pass(const ConvShape& shape, const detail::ConvWeights& weights,
   const PassWeights& stored =
       weights.passes[find_weights(shape, start, std::ssize(weights.passes))];
   const PassWeights& own = stored.faster ? *stored.faster : stored;
-  Pass pass{.layout = own.layout, .weights = &own, .axes = {}, .first_output = 0};
   i64 input_pitch = shape.in_channels;
   i64 output_pitch = 1;
-  for (int d = 2; d >= 0; --d) {
+  i64 first_output = 0;
+  // From the innermost axis outwards.
+  const auto next_axis = [&](int d) {
     const i64 outputs = shape.output_size(d);
-    PassAxis& axis = pass.axes[kTime + d];
-    axis = {shape.axes[d], outputs, input_pitch, output_pitch};
+    PassAxis axis{shape.axes[d], outputs, input_pitch, output_pitch};
     if (shape.transposed) take_phase(axis, start[d], own.layout.taps[d]);
-    pass.first_output += start[d] * output_pitch;
+    first_output += start[d] * output_pitch;
     input_pitch *= axis.input;
     output_pitch *= outputs;
-  }
-  pass.axes[kBatch] = {{.input = shape.batch}, shape.batch, input_pitch, output_pitch};
-  return pass;
+    return axis;
+  };
+  const PassAxis width = next_axis(2);
+  const PassAxis height = next_axis(1);
+  const PassAxis time = next_axis(0);
+  const PassAxis batch{{.input = shape.batch}, shape.batch, input_pitch, output_pitch};
+  return {.layout = own.layout,
+          .weights = &own,
+          .axes = {batch, time, height, width},
+          .first_output = first_output};
 }
 
 }  // namespace briskgemm

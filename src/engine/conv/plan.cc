@@ -81,8 +81,10 @@ void choose_channels(const ConvWork& work, const Costs& costs, WindowNeeds& need
     // A window starts on a panel, which may be inside a group.
     groups = ceil_div(needs.columns, outputs) + (kPanelColumns % outputs != 0 ? 1 : 0);
   } else {
-    groups =
-        std::clamp<i64>(costs.window_pixel_bytes / std::max(layout.channels, 1), 1, shape.groups);
+    if (shape.groups > 1 && work.pass.weights->layout.run_taps == 1) {
+      groups =
+          std::clamp<i64>(costs.window_pixel_bytes / std::max(layout.channels, 1), 1, shape.groups);
+    }
     needs.columns = groups * outputs;
   }
   needs.channels = std::min<i64>(groups, shape.groups) * layout.channels;
@@ -96,6 +98,10 @@ class BoxSearch {
 
   void run() {
     const auto& axes = work_.pass.axes;
+    // A small pass is mostly one box, and has no time for a search.
+    box_ = {axes[kBatch].outputs, axes[kTime].outputs, axes[kHeight].outputs, axes[kWidth].outputs};
+    if (work_.pixels.size() == volume(box_) && fits()) return;
+
     const i64 width = axes[kWidth].outputs;
     i64 lines = (work_.pixels.end - 1) / width - work_.pixels.begin / width + 1;
     box_ = {1, 1, 1, 1};
@@ -169,7 +175,7 @@ void choose_box(const ConvWork& work, const Costs& costs, CacheSizes caches, Win
   const bool light =
       work.pass.layout.own_lanes ||
       (shape.groups > 1 && shape.out_channels <= costs.most_light_group_columns * shape.groups);
-  if (light && work.pass.layout.steps() > 0) {
+  if (light && !work.pass.layout.is_empty()) {
     BoxSearch(work, costs, caches.l1_bytes / 2, needs).run();
     if (overlap(work.pass, needs.box) <= costs.most_light_overlap) return;
   }
@@ -193,7 +199,7 @@ void plan_windows(const ConvWork& work, Machine machine, ConvPlan& plan) {
   WindowNeeds needs{};
   needs.signed_input = work.conv.signed_input;
   needs.widened = plan.dot == Dot::kWidened;
-  needs.margin = !layout.own_lanes && layout.steps() > 0 && layout.run_bytes() < kMarginBytes &&
+  needs.margin = !layout.own_lanes && !layout.is_empty() && layout.run_bytes() < kMarginBytes &&
                  short_runs_go_along_depth(costs, tap_count(layout), layout.run_bytes(),
                                            shape.out_channels / shape.groups);
   choose_channels(work, costs, needs);

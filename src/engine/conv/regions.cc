@@ -77,9 +77,12 @@ Stretch stretch_from(const PassAxis& axis, i64 first) {
 
 bool is_worth_cutting(const Pass& pass, int axis, int num_threads) {
   const PassAxis& along = pass.axes[axis];
-  if (pass.weights->tap_sums.empty() || pass.layout.steps() == 0 || !along.is_padded()) {
-    return false;
-  }
+  const Int8Shape& matrix = pass.weights->matrix.shape;
+  if (pass.weights->tap_sums.empty() || !along.is_padded()) return false;
+  // Even a single region costs the adding up of the taps that it leaves out.
+  const double products =
+      1.0 * pass.pixels() * matrix.groups * std::max(matrix.columns, kPanelColumns) * matrix.depth;
+  if (products < kRegionSetupProducts / 4 || pass.layout.is_empty()) return false;
   // A run can be cut only between steps.
   if (axis == kWidth && pass.layout.run_taps > 1 && pass.layout.has_partial_step()) return false;
   const i64 pixels_across = pass.pixels() / along.outputs;
@@ -93,7 +96,6 @@ bool is_worth_cutting(const Pass& pass, int axis, int num_threads) {
     ++regions;
     first = stretch.outputs.end;
   }
-  const Int8Shape& matrix = pass.weights->matrix.shape;
   const bool thin = is_thin(pass.layout, matrix);
   const i64 lanes = thin ? matrix.columns : round_up(matrix.columns, kPanelColumns);
   const double tap_products =

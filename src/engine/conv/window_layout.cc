@@ -13,14 +13,16 @@ bool is_worth_gathering(const Pass& pass, int index, const WindowNeeds& needs) {
   constexpr i64 kLeastPixelBytes = 32;
   const PassAxis& axis = pass.axes[index];
   const i64 outputs = needs.box[index];
-  const i64 pixel_bytes = needs.channels * pass.layout.group_bytes() / pass.layout.channels;
+  const i64 pixel_bytes =
+      needs.channels * (pass.layout.stepping == Stepping::kChannels ? 1 : kStepDepth);
   const bool are_tiny = index == kWidth && !pass.layout.own_lanes && pixel_bytes < kLeastPixelBytes;
-  return outputs * axis.kernel * (are_tiny ? kLeastPixelBytes / pixel_bytes : 1) <
-         axis.span(outputs);
+  const i64 gathered_bytes = outputs * axis.kernel * (are_tiny ? kLeastPixelBytes : pixel_bytes);
+  return gathered_bytes < axis.span(outputs) * pixel_bytes;
 }
 
-bool can_read_in_place(const Pass& pass, const WindowNeeds& needs) {
+bool can_read_in_place(const ConvShape& shape, const Pass& pass, const WindowNeeds& needs) {
   const PassLayout& layout = pass.layout;
+  if (shape.groups > 1 && layout.run_taps > 1) return false;  // Other groups lie between the taps.
   return !layout.own_lanes && layout.stepping == Stepping::kChannels && !needs.signed_input &&
          !needs.widened && !needs.margin && layout.run_bytes() >= kStepDepth &&
          std::ranges::none_of(pass.axes, &PassAxis::is_padded);
@@ -93,9 +95,9 @@ u32 mask_of_first(int count) {
 
 WindowLayout lay_out_window(const ConvShape& shape, const Pass& pass, const WindowNeeds& needs) {
   const PassLayout& layout = pass.layout;
-  WindowLayout window{};
-  if (layout.steps() == 0) return window;
-  window.in_place = can_read_in_place(pass, needs);
+  if (layout.is_empty()) return {};
+  WindowLayout window;  // Clearing it would take a small call as long as filling it in.
+  window.in_place = can_read_in_place(shape, pass, needs);
   window.spreads = spreads(shape, layout);
   window.widens = needs.widened;
 
@@ -116,21 +118,24 @@ WindowLayout lay_out_window(const ConvShape& shape, const Pass& pass, const Wind
       axis.tap_pitch = image.dilation * image.input_pitch;
     }
   }
-  if (!window.in_place) window.offsets = place_buffers(window, layout.stepping, needs.channels);
+  window.offsets = window.in_place ? WindowLayout::Offsets{}
+                                   : place_buffers(window, layout.stepping, needs.channels);
   return window;
 }
 
 i64 tap_count(const PassLayout& layout) {
-  if (layout.steps() == 0) return 0;
-  return layout.own_lanes ? layout.steps()
-                          : layout.steps() / ceil_div(layout.run_bytes(), kStepDepth);
+  if (layout.is_empty()) return 0;
+  if (layout.own_lanes) return layout.steps();
+  if (layout.stepping == Stepping::kChannels) return i64{layout.rows()} * layout.runs_in_row();
+  return layout.steps() / layout.channels;
 }
 
 void fill_taps(const Pass& pass, const WindowLayout& window, Tap* taps) {
   const PassLayout& layout = pass.layout;
-  if (layout.steps() == 0) return;
+  if (layout.is_empty()) return;
   const int height = pass.axes[kHeight].kernel;
   const int planes = layout.own_lanes ? layout.planes() : 1;
+  const bool leaves_taps_out = layout.rows() * layout.columns() != pass.stored_tap_count();
   i64 next_step = 0;
   for (int row = 0; row < layout.rows(); row += layout.tap_rows()) {
     i64 line = row / kStepDepth * window.axes[kHeight].tap_pitch;
@@ -145,8 +150,7 @@ void fill_taps(const Pass& pass, const WindowLayout& window, Tap* taps) {
       if (layout.stepping == Stepping::kRows) tap.mask = mask_of_first(layout.rows() - row);
       if (layout.stepping == Stepping::kColumns)
         tap.mask = mask_of_first(layout.columns() - column);
-      // Only these passes leave taps out.
-      if (!layout.own_lanes && layout.stepping == Stepping::kChannels) {
+      if (leaves_taps_out) {
         const i64 step = pass.weights->layout.first_byte(pass.stored_tap(row, column)) / kStepDepth;
         tap.skipped_steps = static_cast<i32>(step - next_step);
         next_step = step + ceil_div(layout.run_bytes(), kStepDepth);

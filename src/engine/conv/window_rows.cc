@@ -29,7 +29,8 @@ class WindowRows {
     whole_ = {tables.a, tables.c};
     last_ = {more, more + plan.blocks.block_rows};
     fill_table(whole_, box_[kWidth]);
-    fill_table(last_, pass_.axes[kWidth].outputs % box_[kWidth]);
+    const i64 width = pass_.axes[kWidth].outputs;
+    if (box_[kWidth] < width) fill_table(last_, width % box_[kWidth]);
     fill_taps(pass_, plan.windows.layout, taps_);
   }
 
@@ -86,6 +87,10 @@ class WindowRows {
     bool whole = true;  // Whether the later axes are.
     for (int axis = kHeight; axis >= kBatch; --axis) {
       const i64 outputs = pass_.axes[axis].outputs;
+      if (outputs == 1) {
+        size[axis] = 1;  // Most layers have such axes, and a small call notices their divisions.
+        continue;
+      }
       first[axis] = line % outputs;
       size[axis] = whole ? std::min({box_[axis], outputs - first[axis], ceil_div(most, lines)}) : 1;
       whole = whole && size[axis] == outputs;
@@ -99,7 +104,7 @@ class WindowRows {
   void feed_box(const Box& first, const Box& size, Range rows) {
     const PassLayout& layout = pass_.layout;
     const PixelTable& table = size[kWidth] == box_[kWidth] ? whole_ : last_;
-    const bool has_runs = !layout.own_lanes && tap_count(layout) > 0;
+    const bool has_runs = !layout.own_lanes && !layout.is_empty();
     RowBlock block{.rows = rows.size(),
                    .dot = plan_.dot,
                    .a = nullptr,
@@ -114,6 +119,10 @@ class WindowRows {
                    .c_rows = table.c + rows.begin};
     for (int axis = 0; axis < kAxes; ++axis) {
       block.first_row += first[axis] * pass_.axes[axis].output_pitch;
+    }
+    if (work_.conv.shape.groups == 1) {
+      block.a = window_.load(first, size, {work_.columns, {0, layout.channels}});
+      return kernel_.run(block, work_.columns);
     }
     const i64 outputs = work_.conv.shape.out_channels / work_.conv.shape.groups;
     for (i64 column = work_.columns.begin; column < work_.columns.end;) {

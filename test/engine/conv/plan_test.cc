@@ -72,6 +72,10 @@ TEST(ConvPlan, OddGroupsTakeStepsAlongTheirChannels) {
   EXPECT_EQ(narrow.pass.layout.steps(), 2);
 }
 
+TEST(ConvPlan, AFewOddGroupsReadWholeKernelRows) {
+  EXPECT_EQ(Layer(2 * 9, 2, {40, 7, 1, 1, 3, 3}).pass.layout.run_taps, 7);
+}
+
 TEST(ConvPlan, ALargeFilterGetsALargeWindow) {
   const WindowPlan windows = Layer(240, 40, {60, 7, 1, 2, 6, 6}).plan().windows;
   EXPECT_LT(windows.layout.pixels, 10 * volume(windows.box));
