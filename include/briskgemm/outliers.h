@@ -20,7 +20,7 @@ struct OutlierOptions {
   /// How many steps of four weights the dense part must survive in 16 bits: 1, 2, 4 or 8, or 0 for
   /// no such demand. Longer bursts are faster, but need more outliers. Unset, the split takes
   /// whichever it expects to be fastest, which may mean no outliers at all.
-  std::optional<int> burst_steps;
+  std::optional<int> burst_steps = std::nullopt;
 
   /// Weights larger than this in magnitude, from 0 to 128, become outliers in any case.
   int largest_dense_weight = 128;

@@ -14,7 +14,7 @@ inline namespace brisk {
 /// C is M x (groups * N) with row stride `ldc`. The ids from 0 to num_threads - 1 are independent
 /// tasks that write disjoint parts of C; run them at once or in any order. `C_buffer` is used only
 /// where it is the output: by DoNothing, alone or behind a sparse stage, or when it equals an int32
-/// `C`.
+/// `C`. An output that overlaps A is refused.
 template <typename packingAMatrix, typename packingBMatrix, typename cT, typename processOutputType>
 void fbgemmPacked(PackMatrix<packingAMatrix, typename packingAMatrix::inpType,
                              typename packingAMatrix::accType>& packA,

@@ -79,7 +79,9 @@ class ExactSums {
     double scale = epilogue.scales[scale_index(epilogue, column)];
     prescales_[j] = 1;
     if (epilogue.output == Output::kFloat && epilogue.a_scale != 1) {
+      // A product that a float holds is rounded as for columns that need no care.
       scale *= epilogue.a_scale;
+      if (std::isnormal(static_cast<float>(scale))) scale = static_cast<float>(scale);
       if (std::abs(scale) < FLT_MIN) prescales_[j] = 0x1p-100F;
       if (std::abs(scale) > FLT_MAX && std::isfinite(scale)) {
         prescales_[j] = 0x1p60F;
@@ -167,6 +169,8 @@ void apply_epilogue(const Destination& to, const FinishedBlock& sums,
   const Target target = selected_target();
   const i64 depth = wrapped_depth ? *wrapped_depth : depth_to_match(sums, target);
   const i64 end = i64{sums.first_column} + sums.columns;
+  // Otherwise a later piece could refuse when earlier ones have been written.
+  if (!wrapped_depth && sums.columns > kColumnsAtOnce) check_columns(*to.epilogue, 0, end, target);
   for (i64 column = sums.first_column; column < end; column += kColumnsAtOnce) {
     apply_to_columns(to, sums, {column, std::min(column + kColumnsAtOnce, end)}, wrapped_depth,
                      depth, target);

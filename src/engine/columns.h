@@ -23,9 +23,10 @@ struct ColumnOps {
   ColumnFacts (*prepare)(const Epilogue& epilogue, i64 first, i64 count, i64 depth, u8* storage,
                          EpilogueArgs& args);
 
-  // Whether any of `count` weight zero points is outside int8, or any such scale is tiny. Either
-  // array may be null. Only then can a column be beyond help.
-  bool (*any_suspect)(const i32* zero_points, const float* bias_scales, i64 count);
+  // Whether a weight zero point is outside int8, a bias that has to be divided is huge, or its
+  // divisor is tiny or NaN. Only then can a column be beyond help. The first `columns` columns have
+  // `scales` scales.
+  bool (*any_suspect)(const Epilogue& epilogue, i64 columns, i64 scales);
 
   // The largest magnitude in a matrix.
   u32 (*largest_magnitude)(const i32* values, i64 rows, i64 columns, i64 ld);

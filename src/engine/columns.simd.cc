@@ -218,20 +218,28 @@ ColumnFacts prepare_columns(const Epilogue& epilogue, i64 first, i64 count, i64 
   return Preparation<false>(epilogue, first, count, storage, args).run(depth);
 }
 
-bool any_suspect_column(const i32* zero_points, const float* bias_scales, i64 count) {
+bool any_suspect_column(const Epilogue& epilogue, i64 columns, i64 scales) {
   Dwords outside{};
+  if (epilogue.b_zero_points != nullptr) {
+    each_vector<true>(0, scales, 0, [&](auto read, i64) {
+      outside |= as<Dwords>(read.per_column(epilogue.b_zero_points)) + 128;
+    });
+  }
+  // Between these limits, no quotient overflows.
   Ints smallest = splat(INT32_MAX);
-  if (zero_points != nullptr) {
-    each_vector<true>(0, count, 0, [&](auto read, i64) {
-      outside |= as<Dwords>(read.per_column(zero_points)) + 128;
+  Ints largest{};
+  if (epilogue.float_bias != nullptr && epilogue.bias_scales != nullptr) {
+    each_vector<true>(0, scales, 0, [&](auto read, i64) {
+      const Ints size = size_bits(read.per_column(epilogue.bias_scales, 1.0F));
+      smallest = lesser(smallest, size);
+      largest = greater(largest, size);
+    });
+    each_vector<true>(0, columns, 0, [&](auto read, i64) {
+      largest = greater(largest, size_bits(read.per_column(epilogue.float_bias)));
     });
   }
-  if (bias_scales != nullptr) {
-    each_vector<true>(0, count, 0, [&](auto read, i64) {
-      smallest = lesser(smallest, size_bits(read.per_column(bias_scales, 1.0F)));
-    });
-  }
-  return any_lane(as<Ints>(outside >> 8) | (smallest < size_bits(splat(0x1p-60F))));
+  return any_lane(as<Ints>(outside >> 8) | (smallest < size_bits(splat(0x1p-60F))) |
+                  (largest > size_bits(splat(0x1p60F))));
 }
 
 u32 largest_magnitude_in(const i32* values, i64 rows, i64 columns, i64 ld) {

@@ -131,9 +131,7 @@ void check_columns(const Epilogue& epilogue, i64 depth, i64 columns, Target targ
   // An int32 output has no room for the widest sums that even int8 zero points give.
   const bool as_int32 = epilogue.output == Output::kInt32;
   const bool may_be_deep = as_int32 && sum_bounds(depth, -128).most > INT32_MAX;
-  if (!may_be_deep && !simd_ops<ColumnOps>(target).any_suspect(zero_points, bias_scales, scales)) {
-    return;
-  }
+  if (!may_be_deep && !simd_ops<ColumnOps>(target).any_suspect(epilogue, columns, scales)) return;
 
   if (bias_scales != nullptr) {
     for (i64 column = 0; column < columns; ++column) divided_bias(epilogue, column);

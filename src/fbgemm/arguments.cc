@@ -1,6 +1,7 @@
 // Checks the arguments of FBGEMM's packers, and describes them as plain structs.
 #include "fbgemm/detail/arguments.h"
 
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -11,6 +12,12 @@ namespace briskgemm::detail {
 namespace {
 
 constexpr i64 kIntMax = std::numeric_limits<int>::max();
+
+// Compares bits, since a caller that flushes subnormals would see some valid scales as 0.
+bool has_finite_reciprocal(float scale) {
+  const u32 size = std::bit_cast<u32>(scale) & INT32_MAX;
+  return size > std::bit_cast<u32>(0x1p-128F) && size < std::bit_cast<u32>(INFINITY);
+}
 
 }  // namespace
 
@@ -50,7 +57,7 @@ void check_activations(const char* where, const Activations& a) {
   const int row_length = a.transposed ? a.rows : a.columns;
   check_at_least(where, "ld", a.ld, empty ? 0 : row_length);
   if (!empty) check_not_null(where, "smat", a.data);
-  if (a.kind == Activations::Kind::kFloatsWithScale && !std::isfinite(a.scale * (1.0F / a.scale))) {
+  if (a.kind == Activations::Kind::kFloatsWithScale && !has_finite_reciprocal(a.scale)) {
     fail<std::runtime_error>(where, ": scale is ", a.scale,
                              ", but it and its reciprocal must be finite");
   }

@@ -99,7 +99,7 @@ void run_int8_conv(const ConvCall& call, const LoweredStages& stages, int thread
   if (!is_pointwise(shape)) {
     check_between(call.where, "the activations' zero point", call.padding, 0, 255);
   }
-  const StageRunner runner(stages);
+  const StageRunner runner(stages, shape.out_channels / shape.groups);
   run_convolution(
       {shape, call.input, false, static_cast<u8>(call.padding), call.weights, runner.to()},
       thread_id, num_threads);

@@ -51,7 +51,7 @@ void run_int8_gemm(const PackedA& packed_a, const Int8Weights& b, const LoweredS
     check_blocking(kWhere, *blocking);
     narrow_to(limits, *blocking);
   }
-  const StageRunner runner(stages, &packed_a);
+  const StageRunner runner(stages, shape.columns, &packed_a);
   run_product({a, view_weights(b), runner.to(), limits}, thread_id, num_threads);
 }
 

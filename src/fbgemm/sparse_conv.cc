@@ -13,7 +13,6 @@ SparseConvolutionBlock checked_block(const char* where, const detail::ConvShape&
                                      const u8* image, i32 zero_point,
                                      const fbgemm::CompressedSparseColumn& b,
                                      const fbgemm::block_type_t& block) {
-  shape.check_runnable(where);
   check_sparse_conv(where, shape);
   check_between(where, "A_zero_point", zero_point, 0, 255);
   if (static_cast<i64>(b.NumOfCols()) != shape.out_channels) {
@@ -40,8 +39,7 @@ SparseConvolutionBlock checked_block(const char* where, const detail::ConvShape&
 
 void detail::SparseConvolution::check(const DenseProduct& dense) const {
   constexpr const char* kStage = "DoSConvOnInpBuffer";
-  const ConvShape shape = conv.shape();
-  shape.check_runnable(kStage);
+  const ConvShape shape = conv.runnable_shape(kStage);
   if (shape.output_pixels() != dense.rows || shape.out_channels != dense.columns) {
     fail(kStage, ": conv_p gives ", shape.output_pixels(), " pixels of ", shape.out_channels,
          " channels, but the dense product is ", dense.rows, " x ", dense.columns);
@@ -59,8 +57,8 @@ inline namespace brisk {
 void CompressedSparseColumn::SparseConv(const conv_param_t<2>& conv_p, const block_type_t& block,
                                         const std::uint8_t* A, std::int32_t A_zero_point,
                                         bool accumulation, std::int32_t* C, int ldc) const {
-  const auto checked =
-      briskgemm::checked_block("SparseConv", conv_p.shape(), A, A_zero_point, *this, block);
+  const auto checked = briskgemm::checked_block("SparseConv", conv_p.runnable_shape("SparseConv"),
+                                                A, A_zero_point, *this, block);
   const auto sums = briskgemm::checked_sums("SparseConv", block, accumulation, C, ldc);
   if (sums.rows > 0) briskgemm::convolve_sparse(checked, sums);
 }

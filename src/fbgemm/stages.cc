@@ -17,8 +17,11 @@ namespace {
 // requantizer no way to reach A, so this is how one behind other stages finds the row sums.
 class HandedBlock {
  public:
-  HandedBlock(const FinishedBlock& block, const PackedA* a)
-      : block_(block), a_(a), outer_(std::exchange(current_, this)) {}
+  HandedBlock(const FinishedBlock& block, int group_columns, const PackedA* a)
+      : block_(block),
+        group_columns_(group_columns),
+        a_(a),
+        outer_(std::exchange(current_, this)) {}
   ~HandedBlock() { current_ = outer_; }
   HandedBlock(const HandedBlock&) = delete;
   HandedBlock& operator=(const HandedBlock&) = delete;
@@ -41,12 +44,23 @@ class HandedBlock {
   const i32* row_sums(int first_row) const {
     return a_ != nullptr ? block_.row_sums + (first_row - block_.first_row) : nullptr;
   }
-  UsedZeroPoint zero_point() const { return a_ != nullptr ? a_->zero_point : UsedZeroPoint{}; }
+
+  // A user's stage hides the requantizer behind it from the checks that come before the product.
+  void check_fits(const char* where, const Epilogue& epilogue) const {
+    if (a_ != nullptr) check_zero_point(where, epilogue, a_->zero_point);
+    // That stage may cut a group into smaller ones.
+    if (epilogue.granularity == Granularity::kGroup &&
+        group_columns_ % epilogue.columns_per_group != 0) {
+      fail(where, ": at GROUP granularity, nCol / groups is ", epilogue.columns_per_group,
+           ", but the weights have groups of ", group_columns_, " columns");
+    }
+  }
 
  private:
   static inline thread_local constinit const HandedBlock* current_ = nullptr;
 
   const FinishedBlock& block_;
+  const int group_columns_;
   const PackedA* const a_;
   const HandedBlock* const outer_;
 };
@@ -71,7 +85,7 @@ void StageRunner::run(const void* context, const FinishedBlock& block) {
     std::copy_n(block.row_sums, block.rows, runner.a_->row_offsets);
   }
   std::optional<HandedBlock> handed;
-  if (stages.rest_takes_sums) handed.emplace(block, runner.a_);
+  if (stages.rest_takes_sums) handed.emplace(block, runner.group_columns_, runner.a_);
   stages.run_rest(stages.context, block.results,
                   {block.first_row, block.rows, block.first_column, block.columns}, block.ld);
 }
@@ -98,7 +112,7 @@ void requantize_block(const char* where, const Epilogue& epilogue, const i32* ro
                       .ld = ld_sums,
                       .row_sums = row_offsets};
   if (const HandedBlock* handed = HandedBlock::holding(given, row_offsets)) {
-    check_zero_point(where, epilogue, handed->zero_point());
+    handed->check_fits(where, epilogue);
     given.row_sums = handed->row_sums(block.row_start);
   } else if (row_offsets == nullptr) {
     check_no_zero_points(where, epilogue, block);

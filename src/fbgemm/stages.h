@@ -13,8 +13,9 @@ namespace briskgemm::detail {
 class StageRunner {
  public:
   // `a` is null for a convolution, whose sums come without the weights' zero point term.
-  explicit StageRunner(const LoweredStages& stages, const PackedA* a = nullptr)
+  StageRunner(const LoweredStages& stages, int group_columns, const PackedA* a = nullptr)
       : stages_(stages),
+        group_columns_(group_columns),
         a_(a),
         stage_{run, this, a != nullptr && (stages.rest_takes_sums || a->row_offsets != nullptr)},
         to_{.epilogue = &stages.epilogue,
@@ -30,6 +31,7 @@ class StageRunner {
   static void run(const void* context, const FinishedBlock& block);
 
   const LoweredStages& stages_;
+  const int group_columns_;
   const PackedA* const a_;
   const Stage stage_;
   const Destination to_;
@@ -53,10 +55,10 @@ inline void check_output(const char* where, const LoweredStages& stages, i64 row
     fail(where, ": the output C is null, or C_buffer where DoNothing leaves the sums there");
   }
   check_c_zero_point(where, stages.epilogue);
-  // A stage of the user's own may write anywhere, so only an output that we write is known.
   const i64 element = stages.output_element_bytes;
-  if (stages.c != nullptr &&
-      overlap(input, {stages.c, rows, columns * element, stages.ldc * element})) {
+  MatrixBytes output{stages.output, rows, columns * element, stages.ldc * element};
+  if (element == 0 && rows > 0 && columns > 0) output = {stages.output, 1, 1, 0};
+  if (overlap(input, output)) {
     fail(where, ": the output overlaps the activations, which are read where they lie");
   }
 }

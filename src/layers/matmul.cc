@@ -1,5 +1,6 @@
 #include "briskgemm/matmul.h"
 
+#include <bit>
 #include <numeric>
 
 #include "base/check.h"
@@ -114,6 +115,8 @@ void multiply(const Operand& a, const Operand& b, FloatFormat b_format, const Ma
   Weights::Order order = b.view.is_transposed ? Weights::Order::kColumns : Weights::Order::kRows;
   if (b.is_empty()) order = Weights::Order::kPanels;  // There is nothing to copy.
   const detail::Epilogue epilogue{.output = Output::kFloat, .residual_scale = options.beta};
+  // By its bits, since a subnormal beta equals 0 to a caller that flushes subnormals.
+  const bool reads_c = (std::bit_cast<u32>(options.beta) & INT32_MAX) != 0;
   const int teams = count_teams(c.count, num_threads);
   const int members = num_threads / teams;
   const Range products = even_part(c.count, teams, thread_id / members);
@@ -130,7 +133,7 @@ void multiply(const Operand& a, const Operand& b, FloatFormat b_format, const Ma
     const Destination to{.epilogue = &epilogue,
                          .c = results,
                          .ldc = c.stride,
-                         .residual = options.beta != 0 ? results : nullptr};
+                         .residual = reads_c ? results : nullptr};
     run_product({.a = rows, .b = weights, .to = to, .alpha = options.alpha}, thread_id % members,
                 members);
   }

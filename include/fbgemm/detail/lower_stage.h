@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 
 #include "fbgemm/OutputStages.h"
 #include "fbgemm/SparseStages.h"
@@ -42,6 +43,16 @@ inline constexpr bool kIsRequantizer = std::is_base_of_v<Requantizer, Stage>;
 template <class Stage>
 inline constexpr bool kIsSparse = std::is_base_of_v<SparseStage, Stage>;
 
+/// Whether the chain writes every element of the output, as our own stages do.
+template <class Stage>
+constexpr bool fills_output() {
+  if constexpr (kIsSparse<Stage>) {
+    return fills_output<std::decay_t<decltype(std::declval<const Stage&>().next())>>();
+  } else {
+    return kIsFused<Stage>;
+  }
+}
+
 /// For stages that will run outside the kernels, and so would refuse only after some blocks have
 /// been written. `a` is null in a convolution.
 template <class Stage>
@@ -79,7 +90,8 @@ struct StageCall {
       const bool in_place = kLeavesSumsInPlace<Stage> || (std::is_same_v<Out, std::int32_t> &&
                                                           static_cast<void*>(c) == c_buffer);
       if (in_place) return {Epilogue{}, c_buffer, ldc, c_buffer, 4, &run_first, this, true};
-      return {Epilogue{}, nullptr, ldc, c, sizeof(Out), &run_first, this, true};
+      constexpr int kElementBytes = fills_output<Stage>() ? sizeof(Out) : 0;
+      return {Epilogue{}, nullptr, ldc, c, kElementBytes, &run_first, this, true};
     }
   }
 

@@ -16,6 +16,7 @@ struct LoweredStages {
   std::uint32_t ldc;
   /// The caller's output, to check that it overlaps no input. Null if it is missing.
   const void* output;
+  /// 0 if a stage of the user's own writes the output, so that only its origin is known.
   int output_element_bytes;
 
   /// Runs the stages that are not fused, on a block whose origin is `results`. May be null.
