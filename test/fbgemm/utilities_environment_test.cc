@@ -1,19 +1,16 @@
 // The utilities and the packers give the same bits whatever rounding or flushing the caller has
 // set.
 #include <gtest/gtest.h>
-#include <cfenv>
 #include <cstring>
 #include <functional>
 #include <vector>
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#endif
 
 #include "briskgemm/quantization.h"
 #include "fbgemm/Fbgemm.h"
 #include "fbgemm/FbgemmFP32.h"
 #include "fbgemm/FbgemmSparse.h"
 #include "support/each_target.h"
+#include "support/float_modes.h"
 #include "support/random.h"
 
 namespace briskgemm::test {
@@ -21,14 +18,6 @@ namespace {
 
 using UtilitiesEnvironment = EachTarget;
 BRISKGEMM_FOR_EACH_TARGET(UtilitiesEnvironment);
-
-void flush_subnormals() {
-#ifdef __x86_64__
-  _mm_setcsr(_mm_getcsr() | 0x8040);
-#else
-  asm volatile("mrs x0, fpcr; orr x0, x0, #1 << 24; msr fpcr, x0" : : : "x0");
-#endif
-}
 
 constexpr int kCount = 100;
 
@@ -42,17 +31,10 @@ void expect_same_bits(const char* name, float unit, const Call& call) {
   const std::vector<std::int32_t> sums = random.values<std::int32_t>(kCount);
   std::vector<std::uint32_t> expected(kCount);
   call(reals.data(), sums.data(), expected.data());
-  for (const int rounding : {FE_TONEAREST, FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO}) {
+  for (const int rounding : kRoundings) {
     std::vector<std::uint32_t> actual(kCount);
-    std::fenv_t saved;
-    std::fegetenv(&saved);
-    std::fesetround(rounding);
-    flush_subnormals();
-    call(reals.data(), sums.data(), actual.data());
-    const int rounding_afterwards = std::fegetround();
-    std::fesetenv(&saved);
+    run_with_rounding(rounding, [&] { call(reals.data(), sums.data(), actual.data()); });
     EXPECT_EQ(actual, expected) << name << " with unit " << unit << ", rounding " << rounding;
-    EXPECT_EQ(rounding_afterwards, rounding);
   }
 }
 
