@@ -203,8 +203,9 @@ void ExecuteKernel::point_to_columns(const RowBlock& a, i64 block_column, i64 co
   if (plan_.reads_plain_b && columns.size() >= kPanelColumns) {
     const i64 whole = columns.size() / kPanelColumns * kPanelColumns;
     point_to_columns(a, columns.begin, column);
-    args_.b_step_bytes = b.stride_bytes;
-    run_tiles(a, {address_of(column), 0, Panels::kPlain}, whole);
+    args_.b_stride_bytes = b.stride_bytes;
+    const Panels panels = piece.transposed ? Panels::kPlainColumns : Panels::kPlain;
+    run_tiles(a, {address_of(column), 0, panels}, whole);
     column += whole;
   }
   u8* const copy = scratch_ + plan_.scratch.b;

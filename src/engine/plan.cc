@@ -79,6 +79,14 @@ void plan_block_weights(const Product& product, i64 rows, Machine machine, Produ
   lay_out_scratch(blocks, holds_sums, blocks.block_rows * plan.copy_pitch, 0);
 }
 
+bool reads_where_it_lies(const Weights& b, i64 rows, const Costs& costs) {
+  if (b.order == Weights::Order::kRows) return rows <= costs.most_rows_for_plain_b;
+  // Columns that are a multiple of this apart would push each other out of L1.
+  constexpr i64 kClashingStrideBytes = 2048;
+  return rows <= costs.most_rows_for_plain_columns && b.format.dot == Dot::kFloat32 &&
+         b.depth % kColumnPieceSteps == 0 && b.stride_bytes % kClashingStrideBytes != 0;
+}
+
 // Few rows use a piece of a plain B only briefly, so theirs are smaller, and don't leave L1.
 Costs::Piece piece_limits(const Costs& costs, i64 rows) {
   return rows <= kMostTileRows ? costs.brief_piece : costs.lasting_piece;
@@ -113,10 +121,11 @@ void plan_floats(const Product& product, i64 rows, Machine machine, ProductPlan&
   const Costs& costs = blocks.backend->costs;
   const Weights& b = product.b;
   const bool is_plain = b.order != Weights::Order::kPanels;
-  blocks.reads_plain_b = b.order == Weights::Order::kRows && rows <= costs.most_rows_for_plain_b;
+  blocks.reads_plain_b = is_plain && reads_where_it_lies(b, rows, costs);
   const bool copies_b = is_plain && !blocks.reads_plain_b;
   const i64 most_depth = copies_b ? piece_limits(costs, rows).depth : costs.most_float_depth;
   blocks.block_depth = even_block(std::min(b.depth, b.slab_depth), most_depth);
+  if (is_plain) blocks.block_depth = round_up(blocks.block_depth, kColumnPieceSteps);
   blocks.block_rows = rows_in_l2(rows, blocks.block_depth * 4, costs.l2_percent_for_floats,
                                  {kMostTileRows, costs.most_float_rows}, machine);
 

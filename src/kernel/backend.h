@@ -73,6 +73,7 @@ struct Costs {
   // A plain B is read where it lies by up to this many rows, and else copied into panels, in pieces
   // that are brief for one tile of rows, and else lasting.
   i64 most_rows_for_plain_b;
+  i64 most_rows_for_plain_columns;  // The same if B is transposed.
   struct Piece {
     i64 depth;
     i64 bytes;

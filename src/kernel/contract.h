@@ -85,7 +85,7 @@ struct KernelArgs {
 
   const u8* b;
   i64 panel_bytes;
-  i64 b_step_bytes;      // Of Panels::kPlain.
+  i64 b_stride_bytes;    // Of a plain matrix.
   i64 block_chunks;      // The chunks in a whole block of block weights.
   const u8* arranged_b;  // What Backend::arrange() made of B, if it has anything to make.
 

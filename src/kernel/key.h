@@ -54,8 +54,13 @@ enum class Reading : u8 {
 enum class Panels : u8 {
   kNarrow,  // Panels of 16 columns, each step after step.
   kWide,    // Panels of 32 columns.
-  kPlain,   // A matrix of floats whose steps are KernelArgs::b_step_bytes apart.
+  kPlain,   // A matrix of floats whose steps are KernelArgs::b_stride_bytes apart.
+  // A matrix of FP32 whose columns are that far apart. The depth is a multiple of
+  // kColumnPieceSteps.
+  kPlainColumns,
 };
+
+inline constexpr int kColumnPieceSteps = 4;
 
 // How a kernel brings in a B that is too large to wait in L1. It never changes a result.
 enum class Fetch : u8 {

@@ -40,6 +40,9 @@ class Extremes {
   [[nodiscard]] i32 most_positive() const { return reduce(most_positive_, kGreater); }
   // The bits of the least element, if any has its sign bit set; else not negative.
   [[nodiscard]] i32 most_negative() const { return as<i32>(reduce(most_negative_, kGreater)); }
+  // The same two for each lane.
+  [[nodiscard]] Ints positive_lanes() const { return most_positive_; }
+  [[nodiscard]] Ints negative_lanes() const { return as<Ints>(most_negative_); }
   // The bits of the element nearest to 0, if all have the same sign.
   [[nodiscard]] i32 innermost() const { return reduce(innermost_, kLesser); }
 

@@ -5,6 +5,7 @@
 #include "kernel/block_layout.h"
 #include "quant/extremes.h"
 #include "quant/quantize_lanes.h"
+#include "simd/permute.h"
 #include "simd/saturate.h"
 #include "simd/shuffle.h"
 
@@ -38,25 +39,39 @@ float boost_for(i32 largest_bits) {
   return largest_bits < as<i32>(1 / kOrdinaryReach) ? 1 / kBoost : 1;
 }
 
-// The bits of a row's largest magnitude on each side of 0.
-struct Reach {
-  i32 above;
-  i32 below;
-
-  i32 largest() const { return greater(above, below); }
-};
-
-[[gnu::always_inline]] inline Reach measure(const float* row, i64 count) {
-  const Extremes extremes(row, count);
-  const i32 bottom = extremes.most_negative();
-  return {greater(extremes.most_positive(), 0), bottom < 0 ? bottom & INT32_MAX : 0};
+// Lane i of the result is all lanes of vector(first + i), combined; for i below kCount.
+template <int kCount = kLanes, class Source, class Combine>
+[[gnu::always_inline]] inline Ints reduce_each(Source vector, Combine combine, int first = 0) {
+  if constexpr (kCount == 1) {
+    return vector(first);
+  } else {
+    constexpr int kRun = kCount / 2;
+    constexpr int kSpan = kCount < 4 ? 4 : kCount;
+    const Ints a = reduce_each<kRun>(vector, combine, first);
+    const Ints b = reduce_each<kRun>(vector, combine, first + kRun);
+    return combine(unpack<i32, 0, kSpan, kRun>(a, b), unpack<i32, 1, kSpan, kRun>(a, b));
+  }
 }
 
-[[gnu::noinline]] Reach measure_with_boost(const float* row, i64 count, float boost,
-                                           const QuantizeRowsOps::ByRow& how, float* to) {
-  map(row, to, count, [factor = 1 / boost](Floats value) { return value * factor; });
-  if (how.rotation != nullptr) how.rotation->rotate(to, to, count);
-  return measure(to, count);
+// For each of some rows, the bits of its largest magnitude on each side of 0.
+struct Reach {
+  Ints above;
+  Ints below;
+};
+
+[[gnu::noinline]] Reach measure_each(const float* const* rows, i64 count, i64 columns) {
+  Reach lanes[kLanes];
+  for (int i = 0; i < count; ++i) {
+    const Extremes extremes(rows[i], columns);
+    lanes[i] = {greater(extremes.positive_lanes(), Ints{}),
+                greater(extremes.negative_lanes() ^ INT32_MIN, Ints{})};
+  }
+  constexpr auto kLarger = [](auto a, auto b) { return greater(a, b); };
+  const auto of_row = [&](int i) -> const Reach& { return lanes[lesser<i64>(i, count - 1)]; };
+  if (count == 1)
+    return {splat(reduce(lanes[0].above, kLarger)), splat(reduce(lanes[0].below, kLarger))};
+  return {reduce_each([&](int i) { return of_row(i).above; }, kLarger),
+          reduce_each([&](int i) { return of_row(i).below; }, kLarger)};
 }
 
 // The rows of a batch share one vector division, and are still in L1 for their second pass.
@@ -81,24 +96,29 @@ bool quantize_by_row(const Block& shared_block, const QuantizeRowsOps::ByRow& re
                                      .count = block.columns});
     }
 
-    Ints above{};
-    Ints below{};
-    for (int i = 0; i < count; ++i) {
-      Reach reach = measure(rows[i], block.columns);
-      float boost = boost_for(reach.largest());
-      if (boost != 1) [[unlikely]] {
+    Reach reach = measure_each(rows, count, block.columns);
+    store_first(results.boosts + first, splat(1.0F), count * 4);
+    const Ints largest = greater(reach.above, reach.below);
+    const Ints odd = (largest > as<i32>(kOrdinaryReach)) | (largest < as<i32>(1 / kOrdinaryReach));
+    if (any_lane(odd & (lane_numbers() < static_cast<i32>(count)))) [[unlikely]] {
+      for (int i = 0; i < count; ++i) {
+        const float boost = boost_for(largest[i]);
+        if (boost == 1) continue;
         float* const copy = results.scratch + i * pitch;
-        reach =
-            measure_with_boost(source_row(block, first + i), block.columns, boost, results, copy);
+        map(source_row(block, first + i), copy, block.columns,
+            [factor = 1 / boost](Floats value) { return value * factor; });
+        if (results.rotation != nullptr) results.rotation->rotate(copy, copy, block.columns);
         rows[i] = copy;
-        if (reach.largest() == 0) boost = 1;
-        any_boost |= boost != 1;
       }
-      results.boosts[first + i] = boost;
-      above = lane_numbers() == i ? splat(reach.above) : above;
-      below = lane_numbers() == i ? splat(reach.below) : below;
+      reach = measure_each(rows, count, block.columns);
+      for (int i = 0; i < count; ++i) {
+        const bool all_zero = reach.above[i] == 0 && reach.below[i] == 0;
+        results.boosts[first + i] = all_zero ? 1 : boost_for(largest[i]);
+        any_boost |= results.boosts[first + i] != 1;
+      }
     }
 
+    const auto [above, below] = reach;
     const Floats half_width = as<Floats>(above) * 0.5F + as<Floats>(below) * 0.5F;
     Floats scale = half_width == 0 ? splat(1.0F) : half_width / 127.5F;
     scale = half_width <= FLT_MAX ? scale : splat(__builtin_nanf(""));
@@ -112,20 +132,6 @@ bool quantize_by_row(const Block& shared_block, const QuantizeRowsOps::ByRow& re
     }
   }
   return any_boost;
-}
-
-// Lane i of the result is all lanes of vector(first + i), combined; for i below kCount.
-template <int kCount = kLanes, class Source, class Combine>
-[[gnu::always_inline]] inline Ints reduce_each(Source vector, Combine combine, int first = 0) {
-  if constexpr (kCount == 1) {
-    return vector(first);
-  } else {
-    constexpr int kRun = kCount / 2;
-    constexpr int kSpan = kCount < 4 ? 4 : kCount;
-    const Ints a = reduce_each<kRun>(vector, combine, first);
-    const Ints b = reduce_each<kRun>(vector, combine, first + kRun);
-    return combine(unpack<i32, 0, kSpan, kRun>(a, b), unpack<i32, 1, kSpan, kRun>(a, b));
-  }
 }
 
 constexpr int kChunkVectors = kChunkDepth / kLanes;

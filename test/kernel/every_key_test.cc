@@ -43,7 +43,9 @@ std::vector<AccessKey> with_every_layout(AccessKey access) {
     }
     return keys;
   }
-  for (const Panels panels : {Panels::kNarrow, Panels::kWide, Panels::kPlain}) {
+  for (const Panels panels :
+       {Panels::kNarrow, Panels::kWide, Panels::kPlain, Panels::kPlainColumns}) {
+    if (panels == Panels::kPlainColumns && access.dot != Dot::kFloat32) continue;
     access.panels = panels;
     keys.push_back(access);
   }
@@ -86,7 +88,7 @@ std::set<u16> every_tile(AccessKey access) {
 
 std::vector<AccessKey> with_every_fetch(AccessKey access, TileKey tile) {
   std::vector<AccessKey> keys = {access};
-  if (access.reading != Reading::kShared || access.panels == Panels::kPlain) return keys;
+  if (access.reading != Reading::kShared || access.panels >= Panels::kPlain) return keys;
   const Costs& costs = backend_of(access.target).costs;
   const i64 panels = ceil_div(tile.columns, panel_columns(access));
   if (!tile.trimmed && tile.columns % panel_columns(access) == 0 && panels <= costs.streams) {

@@ -149,6 +149,19 @@ TEST_P(Matmul, ShapesOfManyBlocks) {
   }
 }
 
+TEST_P(Matmul, FewQueriesAgainstKeys) {
+  Random random;
+  for (int trial = 0; trial < 60; ++trial) {
+    Case test = with_random_options({.m = random.between(1, 9),
+                                     .n = random.between(1, 100),
+                                     .k = random.pick({4, 12, 64, 1028})},
+                                    random);
+    test.b_type = Type::kFloat32;
+    test.transpose_b = true;
+    ASSERT_TRUE(is_right(test, random));
+  }
+}
+
 TEST_P(Matmul, Batches) {
   Random random;
   for (int trial = 0; trial < 60; ++trial) {

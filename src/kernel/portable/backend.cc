@@ -43,6 +43,7 @@ constexpr Costs kCosts = {
     .most_chunked_bytes = 2 << 20,
     .held_columns = 384,
     .most_rows_for_plain_b = 4,
+    .most_rows_for_plain_columns = 0,
     .brief_piece = {.depth = 128, .bytes = 20 << 10},
     .lasting_piece = {.depth = 256, .bytes = 36 << 10},
     .most_columns_along_depth = 0,

@@ -179,6 +179,15 @@ Line<float> load_floats(Dot format, const u8* from) {
   return floats;
 }
 
+Line<float> gather_step(const Tile& tile, i64 step) {
+  const u8* const first = tile.args.b + step * sizeof(float);
+  Line<float> floats;
+  set_each(floats, [&](int j) {
+    return load<float>(first + (tile.panel_column + j) * tile.args.b_stride_bytes);
+  });
+  return floats;
+}
+
 Line<float> first_floats(const Tile& tile, int row) {
   Line<float> sums{};
   if (tile.key.tile.partial) {
@@ -200,7 +209,9 @@ void float_tile(const Tile& tile) {
   i64 step = 0;
   for (const Tap* tap = args.taps; tap != args.taps_end; ++tap) {
     for (i64 k = tap->offset; k < tap->offset + args.run_bytes; k += sizeof(float), ++step) {
-      Line<float> weights = load_floats(tile.key.access.dot, b + step * step_bytes);
+      Line<float> weights = tile.key.access.panels == Panels::kPlainColumns
+                                ? gather_step(tile, step)
+                                : load_floats(tile.key.access.dot, b + step * step_bytes);
       for (int i = 0; i < kRows; ++i) {
         LineMath::add_product(&sums[i], &weights, load<float>(tile.a(i) + k));
       }

@@ -39,7 +39,7 @@ struct Tile {
     return panel() + column_in_panel() * column_bytes;
   }
   i64 b_step_bytes() const {
-    if (key.access.panels == Panels::kPlain) return args.b_step_bytes;
+    if (key.access.panels == Panels::kPlain) return args.b_stride_bytes;
     return panel_columns(key.access) * weight_step_bytes(key.access.dot);
   }
 

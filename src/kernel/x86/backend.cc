@@ -68,6 +68,8 @@ constexpr Costs kCosts = {
     // Copying makes 24 x 1000 x 1000 take 1.4x as long and 256 x 256 x 256 1.05x, but saves 11% of
     // 1024 x 1024 x 1024.
     .most_rows_for_plain_b = 256,
+    // More than one tile of rows would transpose it again and again.
+    .most_rows_for_plain_columns = 8,
     // 1 x 2048 x 64 takes 1.25x as long with half the bytes, and 1.5x with 136 KiB.
     .brief_piece = {.depth = 128, .bytes = 20 << 10},
     // Within 5% for depths from 128 to 1,024.

@@ -5,6 +5,7 @@
 
 #include "kernel/x86/arrange.h"
 #include "kernel/x86/blocks.h"
+#include "kernel/x86/plain_columns.h"
 #include "kernel/x86/runs.h"
 #include "kernel/x86/sliding.h"
 #include "kernel/x86/tile.h"
@@ -109,7 +110,7 @@ class Generator {
   }
 
   void set_panel_stride() {
-    if (access_.panels == Panels::kPlain) return;
+    if (access_.panels == Panels::kPlain || access_.panels == Panels::kPlainColumns) return;
     Registers registers(e_);
     const Gp stride = registers.general();
     load_panel_bytes(stride);
@@ -121,6 +122,12 @@ class Generator {
     if (is_along_depth()) {
       e_.mov(b, at(&KernelArgs::arranged_b));
       e_.add(b, kLineBytes);
+      return;
+    }
+    if (access_.panels == Panels::kPlainColumns) {
+      e_.mov(b, at(&Workspace::panel_column));
+      e_.imul(b, at(&KernelArgs::b_stride_bytes));
+      e_.add(b, at(&KernelArgs::b));
       return;
     }
     const int column_bytes = weight_step_bytes(access_.dot);
@@ -179,6 +186,8 @@ class Generator {
     const Label next_tile = e_.here();
     if (has_blocks(access_.dot)) {
       emit_block_tile(e_, rows);
+    } else if (access_.panels == Panels::kPlainColumns) {
+      emit_plain_columns_tile(e_, rows);
     } else if (slides(access_.reading)) {
       emit_sliding_tile(e_, rows);
     } else {

@@ -26,7 +26,7 @@ PanelReader::PanelReader(Emitter& e)
   e.mov(pointer_, at(&Workspace::b));
   if (access_.panels == Panels::kPlain) {
     strides_ = registers_.generals(1);
-    e.mov(strides_[0], at(&KernelArgs::b_step_bytes));
+    e.mov(strides_[0], at(&KernelArgs::b_stride_bytes));
     return;
   }
   // An address can multiply an odd multiple by 2 or by 4.

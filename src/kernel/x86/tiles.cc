@@ -60,6 +60,7 @@ int sliding_tile_rows(const Isa& isa, Reading reading, int vectors) {
 int most_tile_rows(AccessKey access, i64 rows, int vectors) {
   const Isa& isa = isa_of(access.target);
   if (has_blocks(access.dot)) return block_tile_rows(isa, rows);
+  if (access.panels == Panels::kPlainColumns) return isa.registers / 4;
   if (slides(access.reading)) return sliding_tile_rows(isa, access.reading, vectors);
   // Each of these sums has a second one beside it.
   if (access.reading == Reading::kOwnLaneSummed) {
@@ -73,6 +74,7 @@ int most_tile_rows(AccessKey access, i64 rows, int vectors) {
 int tile_columns(AccessKey access, i64 rows) {
   const Isa& isa = isa_of(access.target);
   if (has_blocks(access.dot)) return kBlockPanelColumns;
+  if (access.panels == Panels::kPlainColumns) return 2 * isa.lanes;
 
   // A tile that holds every row reads B only once, so take the widest that does.
   if (rows <= kMostTileRows && access.reading == Reading::kShared) {
