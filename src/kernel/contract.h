@@ -111,14 +111,14 @@ struct KernelArgs {
 // One call of a kernel.
 struct Launch {
   KernelKey key;
-  i64 rows;
-  i64 tall_rows;     // Those in tiles of the key's full height.
-  i64 first_column;  // A multiple of 16.
-  i64 blocks;        // At least 1.
+  i64 rows = 0;
+  i64 tall_rows = 0;     // Those in tiles of the key's full height.
+  i64 first_column = 0;  // A multiple of 16.
+  i64 blocks = 0;        // At least 1.
   // In C, blocks are this far apart. In B, each starts at the next multiple of 16 columns, as the
   // groups of a grouped product do.
-  i64 block_columns;
-  i64 a_block_bytes;  // How far A moves on from block to block, besides a_column_bytes().
+  i64 block_columns = 0;
+  i64 a_block_bytes = 0;  // How far A moves on from block to block, besides a_column_bytes().
 };
 
 using Kernel = void (*)(KernelArgs& args, const Launch& launch);

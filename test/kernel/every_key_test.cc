@@ -18,7 +18,7 @@ std::vector<AccessKey> with_every_filter(AccessKey access) {
       access.filter_stride = stride;
       access.signed_image = (columns + stride) % 2;
       if (access.reading == Reading::kSlidingGroups) {
-        access.group_steps = 1 << (columns + stride) % 3;
+        access.group_shift = (columns + stride) % 3;
       } else {
         const int lines = 1 + (3 * columns + stride) % 7;
         access.has_line_sets = lines >= kStepDepth;
