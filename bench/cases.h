@@ -5,6 +5,7 @@
 #include <string>
 
 #include "briskgemm/conv.h"
+#include "briskgemm/detail/int8_weights.h"
 #include "briskgemm/linear.h"
 #include "workloads.h"
 
@@ -169,10 +170,12 @@ inline Work work_of(const Case& c) { return is_conv(c) ? conv_work(c) : product_
 inline bool is_offered(const Case& c) {
   const bool layer = c.at("layer") != 0;
   if (c.at("signed") != 0 && !layer) return false;
-  if (is_conv(c)) return c.at("zero_points") == 0 || !layer;
+  if (is_conv(c)) {
+    return (c.at("zero_points") == 0 || !layer) && Geometry(c).depth <= detail::kMaxDepth;
+  }
   const int format = c.at("format");
   if (c.at("signed") != 0 && format != kStatic) return false;
-  if (c.at("transposed") != 0 && (layer || format == kDynamic)) return false;
+  if (c.at("transposed") != 0 && (layer || format != kStatic)) return false;
   return layer || format <= kHalf;
 }
 

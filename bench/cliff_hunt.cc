@@ -157,7 +157,7 @@ Case parse(const std::string& text) {
     if (found == c.end()) throw std::invalid_argument("no such number: " + word);
     found->second = std::stoi(word.substr(equals + 1));
   }
-  if (!is_offered(c)) throw std::invalid_argument("that interface lacks an option of: " + text);
+  if (!is_offered(c)) throw std::invalid_argument("that interface does not take: " + text);
   return c;
 }
 

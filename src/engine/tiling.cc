@@ -68,9 +68,10 @@ class Tiler {
   // repay arranging their weights, and the depth repays adding across lanes.
   int columns_along_depth() const {
     const int rest = static_cast<int>(block_.columns % kPanelColumns);
-    if (rest == 0 || rest > costs_.most_columns_along_depth) return 0;
-    const Costs::AlongDepth& least =
-        block_.columns == rest ? costs_.along_depth_alone : costs_.along_depth_left_over;
+    const bool few = rest <= costs_.most_columns_along_depth;
+    if (rest == 0 || !(few || fills_a_tile_along_depth())) return 0;
+    Costs::AlongDepth least = few ? costs_.along_depth_alone : costs_.along_depth_many_alone;
+    if (block_.columns != rest) least = costs_.along_depth_left_over;
     const bool deep = block_.run_depth >= least.least_depth ||
                       short_runs_go_along_depth(costs_, block_.runs_with_margin, block_.run_depth,
                                                 block_.columns);
@@ -79,6 +80,13 @@ class Tiler {
   }
 
  private:
+  // A tile of fewer than three rows would wait for its loads.
+  bool fills_a_tile_along_depth() const {
+    return block_.columns <= costs_.most_lone_columns_along_depth &&
+           backend_.tallest_tile(along_depth(), block_.rows, static_cast<int>(block_.columns))
+                   .rows >= 3;
+  }
+
   // How tiles should bring in a large B. A single tile of rows streams most of it in a launch of
   // its own, which this adds.
   [[gnu::noinline]] Fetch plan_fetching(int width, i64 end) {

@@ -56,7 +56,7 @@ Tiling plan_tiles(const Backend& backend, const BlockShape& block);
 inline const Tiling& remembered_tiles(const BlockShape& block) {
   struct Entry {
     BlockShape block;
-    Tiling tiling = Tiling();
+    Tiling tiling = {.count = 0, .launches = {}};
   };
   static constexpr int kEntryBits = 3;
   static thread_local constinit Entry entries[1 << kEntryBits];

@@ -86,6 +86,9 @@ struct Costs {
     i64 least_rows;
     i64 least_depth;
   } along_depth_alone, along_depth_left_over;
+  // Up to this many do if they are the only columns, with more rows and depth.
+  int most_lone_columns_along_depth;
+  AlongDepth along_depth_many_alone;
 
   // A is widened beforehand if it has this many rows, and this many columns read each of them.
   i64 least_rows_to_widen;

@@ -79,6 +79,9 @@ constexpr Costs kCosts = {
     .along_depth_alone = {.least_rows = 4, .least_depth = 64},
     .along_depth_left_over = {.least_rows = 16, .least_depth = 128},
     // With AVX2, widening saves 13% of 64 x 256 x 512, and nothing of 3 x 48 x 512.
+    // On Zen 5, 8 columns gain 1.9x at 256 x 1000, nothing at 64 x 128, and lose 20% at 16 x 200.
+    .most_lone_columns_along_depth = 8,
+    .along_depth_many_alone = {.least_rows = 32, .least_depth = 128},
     .least_rows_to_widen = 3,
     .least_columns_to_widen = 33,
     // Groups of 24 take 8% longer with a quarter of this. With the next three, times are within 3%

@@ -83,13 +83,18 @@ void Emitter::extract(const Vec& to, const Vec& from, int offset, int bytes) {
   }
 }
 
+void Emitter::insert_half(const Vec& value, const Operand& from, int half) {
+  emit(isa.evex ? reg::Inst::kIdVinserti32x4 : reg::Inst::kIdVinserti128, value.ymm(), value.ymm(),
+       from, half);
+}
+
 void Emitter::load_bytes(const Vec& value, const Mem& from, int bytes) {
   if (bytes >= 16 && std::has_single_bit(static_cast<u32>(bytes))) {
     vmovups(part(value, bytes), from);
   } else if (bytes > 16) {
     load_bytes(value, from.cloneAdjusted(16), bytes - 16);
-    vinserti128(value.ymm(), value.ymm(), value.xmm(), 1);
-    vinserti128(value.ymm(), value.ymm(), from, 0);
+    insert_half(value, value.xmm(), 1);
+    insert_half(value, from, 0);
   } else {
     const auto low = value.xmm();
     if (bytes & 8) {

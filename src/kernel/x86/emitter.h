@@ -57,6 +57,8 @@ class Emitter : public asmjit::x86::Assembler {
   void zero(const Vec& value) { vxorps(value.xmm(), value.xmm(), value.xmm()); }
   // Moves the `bytes` (8, 16 or 32) at `offset` in `from` to the start of `to`.
   void extract(const Vec& to, const Vec& from, int offset, int bytes);
+  // Replaces one half of the first 32 bytes of `value`, and clears any beyond those.
+  void insert_half(const Vec& value, const Operand& from, int half);
   // These touch exactly `bytes`, without masks. Storing may change `value`.
   void load_bytes(const Vec& value, const Mem& from, int bytes);
   void store_bytes(const Mem& to, const Vec& value, int bytes);

@@ -235,7 +235,7 @@ class TapLoop {
   const std::vector<Vec> held_;
 };
 
-// Leaves the total of the lanes of vector j in lane j of the row's first vector.
+// Leaves the total of the lanes of vector j in lane j of the row's first vector, for up to four.
 void add_across_lanes(Emitter& e, const Sums& sums, int row) {
   Registers registers(e);
   const auto sum = [&](int vector) { return sums(row, std::min(vector, sums.vectors - 1)); };
@@ -262,10 +262,15 @@ void zero(Emitter& e, const Sums& sums) {
 }
 
 void emit_tile_along_depth(Emitter& e, const Sums& sums) {
-  expect(sums.vectors <= 4, "at most four columns run along the depth");
+  expect(sums.vectors <= 8, "at most eight columns run along the depth");
   zero(e, sums);
   TapLoop(e, sums, nullptr).emit();
-  for (int row = 0; row < sums.rows; ++row) add_across_lanes(e, sums, row);
+  for (int row = 0; row < sums.rows; ++row) {
+    add_across_lanes(e, sums.part(sums.rows, 0, std::min(sums.vectors, 4)), row);
+    if (sums.vectors <= 4) continue;
+    add_across_lanes(e, sums.part(sums.rows, 4, sums.vectors - 4), row);
+    e.insert_half(sums(row, 0), sums(row, 4).xmm(), 1);
+  }
   const TilePart totals{.sums = sums.part(sums.rows, 0, 1)};
   emit_add_first_values(e, totals);
   emit_epilogue(e, totals);

@@ -90,7 +90,7 @@ TEST_P(RandomConvolution, DenseLayers) {
 TEST_P(RandomConvolution, DeepLayersWithFewOutputs) {
   check_random_layers(80, [](Random& r) {
     return Channels{r.pick({1, 1, 3}), r.pick({64, r.between(5, 21), r.between(22, 200)}),
-                    r.pick({r.between(1, 4), 18})};
+                    r.pick({r.between(1, 4), r.between(5, 8), 18})};
   });
 }
 

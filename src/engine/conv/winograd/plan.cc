@@ -130,7 +130,7 @@ WinogradPlan plan_winograd(const ConvShape& shape, Range lines, i64 columns, Mac
                       taps_in_image(shape, 2);
   // So few columns run along the depth, where a vector serves one of them for 16 steps.
   if (const i64 outputs = shape.out_channels / shape.groups;
-      outputs <= backend.costs.most_columns_along_depth) {
+      outputs <= backend.costs.most_lone_columns_along_depth) {
     plan.direct_steps *= static_cast<float>(outputs + 1) / kPanelColumns;
   }
   return plan;
