@@ -122,7 +122,8 @@ class Tiler {
     return std::min<int>(std::bit_width(share - 1), most);
   }
 
-  // Its lanes meet other weights than packing measured, except for pairs that stay aligned.
+  // Along the depth, packing's bounds on overflow hold only for pairs that stay aligned. So bursts
+  // become pairs, and a run of odd length is widened.
   AccessKey along_depth() const {
     AccessKey access = block_.key.access;
     access.reading = Reading::kAlongDepth;

@@ -1,6 +1,7 @@
 // The contract that generated and portable kernels share.
 //
-// A launch covers `blocks` blocks of columns, side by side, of `rows` rows. For row i and column j:
+// A launch covers `rows` rows of `blocks` blocks of columns, each one tile wide. For row i and
+// column j:
 //
 //   sum = starts[j] + partial[i][j]                    (floats: partial_scale * partial[i][j])
 //   for each tap, for each step of its run:
@@ -19,7 +20,8 @@
 //   floats: clamp(y, min, max) * residual
 //   bytes:  clamp(rne(y * after_function_scale) + zero point, min, max)
 //
-// A kernel reads whole panels of B, and the byte before them. Of A it reads only the runs. Of all
+// A kernel reads whole panels of B. One that widens also reads the byte before them, which is part
+// of the stored header. Of A it reads only the runs. Of all
 // arrays with an entry for each column, it touches only those of its own columns.
 #pragma once
 
@@ -77,7 +79,7 @@ struct KernelArgs {
   const Tap* taps;
   const Tap* taps_end;
   // The length of a run. If it ends within a step, the kernel reads that step's bytes together with
-  // earlier ones, so the run must be longer than a step; for Reading::kAlongDepth, it must be
+  // earlier ones, so three must be readable before it; for Reading::kAlongDepth, it must be
   // kMarginBytes long, or have so many readable bytes before it.
   i64 run_bytes;
   i64 chunk_scales_offset;  // From a row of AFormat::kChunks to its first ChunkScale.

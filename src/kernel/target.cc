@@ -66,6 +66,7 @@ const char* target_name(Target target) {
 }
 
 bool cpu_supports(Target target) {
+  if (static_cast<std::size_t>(target) >= kAllTargets.size()) return false;
   return target == Target::kPortable || kNativeBackend->supports(target);
 }
 

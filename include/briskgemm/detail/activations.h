@@ -7,7 +7,8 @@
 
 namespace briskgemm::detail {
 
-/// The largest cache block. A caller's blocking factors can only make it smaller.
+/// The largest cache block of FBGEMM's interface. A caller's blocking factors can only make it
+/// smaller.
 inline constexpr int kDefaultBlockRows = 512;
 inline constexpr int kDefaultBlockDepth = 8192;
 inline constexpr int kDefaultBlockColumns = 4096;
