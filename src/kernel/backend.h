@@ -107,6 +107,10 @@ struct Costs {
   double most_light_overlap;
   // Output lines that read the same input lines go into one window, up to this many.
   i64 sharing_lines;
+  // A depthwise layer with so few channels, and so many pixels, takes its lines as rows. The
+  // channels are at most a panel.
+  i64 most_repeated_channels;
+  i64 least_repeated_pixels;
 
   WinogradCosts winograd;
 };

@@ -7,6 +7,7 @@
 
 #include "engine/conv/missing_taps.h"
 #include "engine/conv/regions.h"
+#include "engine/conv/repeated_columns.h"
 #include "engine/conv/sources.h"
 #include "engine/conv/winograd/run.h"
 #include "engine/sharing.h"
@@ -104,6 +105,12 @@ void execute(const ConvWork& work, const Destination& to, const LoweredEpilogue&
   const Scratch scratch(plan.blocks.scratch.bytes);
   Weights b = view_weights(work.pass.weights->matrix);
   Job job{b, to, epilogue, shape.out_channels / shape.groups};
+  if (plan.rows_are_lines) {
+    const RepeatedColumns repeated(b, epilogue, plan.blocks.block_columns);
+    const Job line_job{repeated.b(), to, repeated.epilogue(), job.group_columns};
+    ExecuteKernel kernel(plan.blocks, line_job, scratch.get());
+    return feed_window_rows(work, plan, scratch.get(), kernel);
+  }
   if (!slides(plan.blocks.access.reading)) {
     ExecuteKernel kernel(plan.blocks, job, scratch.get());
     return feed_window_rows(work, plan, scratch.get(), kernel);

@@ -123,6 +123,7 @@ class BoxSearch {
  private:
   bool fits() const {
     const i64 pixels = volume(box_);
+    if (box_[kWidth] > needs_.most_width) return false;
     if (pixels <= kMostTileRows) return true;  // A full tile is worth having at any size.
     return pixels <= kMostBoxPixels &&
            lay_out_window(work_.conv.shape, work_.pass, needs_).read_bytes() <= budget_;
@@ -182,6 +183,18 @@ void choose_box(const ConvWork& work, const Costs& costs, CacheSizes caches, Win
   BoxSearch(work, costs, i64{caches.l2_bytes} * costs.l2_percent_for_bytes / 100, needs).run();
 }
 
+// Whether a piece of a line should be one row.
+bool repeats_columns(const ConvWork& work, const Costs& costs) {
+  const ConvShape& shape = work.conv.shape;
+  const PassLayout& layout = work.pass.layout;
+  const PassAxis& width = work.pass.axes[kWidth];
+  return shape.out_channels <= costs.most_repeated_channels &&
+         work.pixels.size() >= costs.least_repeated_pixels && layout.own_lanes &&
+         !layout.is_empty() && !spreads(shape, layout) && layout.channels == 1 && !work.has_stage &&
+         width.stride == 1 && width.output_pitch == 1 && work.conv.to.ldc == shape.out_channels &&
+         width.outputs >= 2 * kMostTileRows;
+}
+
 void plan_windows(const ConvWork& work, Machine machine, ConvPlan& plan) {
   const ConvShape& shape = work.conv.shape;
   const PassLayout& layout = work.pass.layout;
@@ -202,6 +215,8 @@ void plan_windows(const ConvWork& work, Machine machine, ConvPlan& plan) {
   needs.margin = !layout.own_lanes && !layout.is_empty() && layout.run_bytes() < kMarginBytes &&
                  short_runs_go_along_depth(costs, tap_count(layout), layout.run_bytes(),
                                            shape.out_channels / shape.groups);
+  const bool repeats = repeats_columns(work, costs);
+  needs.most_width = repeats ? costs.depthwise_window_columns / shape.out_channels : kMostBoxPixels;
   choose_channels(work, costs, needs);
   choose_box(work, costs, machine.caches, needs);
 
@@ -212,6 +227,10 @@ void plan_windows(const ConvWork& work, Machine machine, ConvPlan& plan) {
   blocks.block_rows = volume(needs.box);
   blocks.block_columns = std::min(blocks.block_columns, needs.columns);
   if (work.has_stage) blocks.block_columns = std::min(blocks.block_columns, costs.held_columns);
+  // A vast dilation leaves gaps between the pixels of a window.
+  plan.rows_are_lines =
+      repeats && windows.layout.axes[kWidth].output_pitch == i64{shape.out_channels} * kStepDepth;
+  if (plan.rows_are_lines) blocks.block_columns = needs.box[kWidth] * shape.out_channels;
   windows.last_tables_offset = tap_bytes(tap_count(layout));
   windows.window_offset =
       windows.last_tables_offset + round_up(2 * blocks.block_rows * i64{sizeof(i64)}, 64);
@@ -230,6 +249,7 @@ DotLadder conv_dots(const Pass& pass, Target target) {
 ConvPlan plan_conv(const ConvWork& work, Machine machine) {
   ConvPlan plan;
   plan.dot = work.dot;
+  plan.rows_are_lines = false;
   Plan& blocks = plan.blocks;
   blocks.backend = &backend_of(machine.target);
   blocks.access = AccessKey{.target = machine.target};
@@ -237,7 +257,8 @@ ConvPlan plan_conv(const ConvWork& work, Machine machine) {
   blocks.block_columns = work.columns.size();
   blocks.reads_plain_b = false;
   blocks.copied_columns = 0;
-  if (const std::optional<AccessKey> access = sliding_access(work, machine.target)) {
+  const std::optional<AccessKey> access = sliding_access(work, machine.target);
+  if (access && !repeats_columns(work, blocks.backend->costs)) {
     blocks.access = *access;
     plan_sliding(work, plan);
   } else {

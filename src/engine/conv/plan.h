@@ -48,6 +48,8 @@ struct ConvPlan {
   // The one that slides(blocks.access.reading) names is in use.
   SlidingPlan sliding;
   WindowPlan windows;
+  // Each line of a box is one row, as repeated_columns.h describes.
+  bool rows_are_lines;
 };
 
 // The dots that the pass's weights allow.

@@ -28,8 +28,9 @@ namespace briskgemm {
 // What a window has to hold at most.
 struct WindowNeeds {
   Box box;
-  i64 columns;   // Output channels.
-  i64 channels;  // The input channels that those read.
+  i64 most_width;  // Of the box.
+  i64 columns;     // Output channels.
+  i64 channels;    // The input channels that those read.
   bool signed_input;
   bool widened;
   bool margin;  // Kernels want to read before their runs, which only a copy allows.

@@ -100,6 +100,25 @@ class WindowRows {
     return std::min(lines, most);
   }
 
+  // Runs the `pixels` of a box with each line as one row. The first and the last may be shorter.
+  void feed_lines(RowBlock block, const PixelTable& table, i64 width, Range pixels) {
+    constexpr int kMostLines = 48;
+    i64 a_rows[kMostLines];
+    i64 c_rows[kMostLines];
+    block.a_rows = a_rows;
+    block.c_rows = c_rows;
+    for (i64 pixel = pixels.begin; pixel < pixels.end;) {
+      const i64 left = pixels.end - pixel;
+      const i64 length = std::min(width - pixel % width, left);
+      block.rows = length == width ? std::min<i64>(left / width, kMostLines) : 1;
+      for (i64 row = 0; row < block.rows; ++row, pixel += length) {
+        a_rows[row] = table.a[pixel];
+        c_rows[row] = table.c[pixel];
+      }
+      kernel_.run(block, {0, length * work_.columns.size()});
+    }
+  }
+
   // Loads a window for one strip of channels after another.
   void feed_box(const Box& first, const Box& size, Range rows) {
     const PassLayout& layout = pass_.layout;
@@ -119,6 +138,10 @@ class WindowRows {
                    .c_rows = table.c + rows.begin};
     for (int axis = 0; axis < kAxes; ++axis) {
       block.first_row += first[axis] * pass_.axes[axis].output_pitch;
+    }
+    if (plan_.rows_are_lines) {
+      block.a = window_.load(first, size, {work_.columns, work_.columns});
+      return feed_lines(block, table, size[kWidth], rows);
     }
     if (work_.conv.shape.groups == 1) {
       block.a = window_.load(first, size, {work_.columns, {0, layout.channels}});

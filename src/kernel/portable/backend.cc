@@ -60,6 +60,8 @@ constexpr Costs kCosts = {
     .most_light_group_columns = 32,
     .most_light_overlap = 1.1,
     .sharing_lines = 6,
+    .most_repeated_channels = 6,
+    .least_repeated_pixels = 1000,
     // With SSE2 on Zen 5, Winograd's algorithm has 0.72 times the direct speed on 7 x 7 pixels of
     // 16 channels, 1.12 times on 14 x 14 of 32, and 1.8 times on 20 x 20 of 256.
     .winograd = {.byte_step = 1.4F,

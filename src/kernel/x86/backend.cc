@@ -94,6 +94,10 @@ constexpr Costs kCosts = {
     // 260 random grouped layers on Zen 5 take 2% longer with 1.5, and up to 1.5x as long with 0.
     .most_light_overlap = 1.1,
     .sharing_lines = 6,
+    // On Zen 5, a 3x3 filter on 112 x 112 gains 3x with 2 channels, 2x with 3 and nothing with 8.
+    // With 3 channels it gains 7% on 32 x 32, and loses 30% on 16 x 16.
+    .most_repeated_channels = 6,
+    .least_repeated_pixels = 1000,
     // Fitted on Zen 5 to both algorithms' times for 100 layers, from 4 x 4 to 56 x 56 pixels and
     // from 8 to 512 channels, on four targets. Where the two are close, it errs towards the direct.
     // Bursts were not timed; they get little more than the one multiplication of their step.

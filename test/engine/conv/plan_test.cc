@@ -18,7 +18,7 @@ struct Layer {
         pass(make_pass(shape, *weights, {})) {}
 
   ConvPlan plan(bool has_zero_points = false) const {
-    const Destination to{};
+    const Destination to{.epilogue = nullptr, .ldc = shape.out_channels};
     const Convolution conv{shape, nullptr, false, 0, *weights, to};
     const Machine machine{selected_target(), {.l1_bytes = 48 << 10, .l2_bytes = 1 << 20}};
     const ConvWork work{.conv = conv,
@@ -74,6 +74,11 @@ TEST(ConvPlan, OddGroupsTakeStepsAlongTheirChannels) {
 
 TEST(ConvPlan, AFewOddGroupsReadWholeKernelRows) {
   EXPECT_EQ(Layer(2 * 9, 2, {40, 7, 1, 1, 3, 3}).pass.layout.run_taps, 7);
+}
+
+TEST(ConvPlan, AFewDepthwiseChannelsTakeLinesAsRows) {
+  EXPECT_TRUE(Layer(3, 3, {60, 3, 1, 1, 1, 1}).plan().rows_are_lines);
+  EXPECT_FALSE(Layer(3, 3, {60, 3, 2, 1, 1, 1}).plan().rows_are_lines);
 }
 
 TEST(ConvPlan, ALargeFilterGetsALargeWindow) {

@@ -104,6 +104,22 @@ TEST_P(RandomConvolution, DepthwiseLayers) {
   });
 }
 
+// With enough pixels, they take a piece of a line as one row.
+TEST_P(RandomConvolution, DepthwiseLayersWithFewChannels) {
+  Random random;
+  for (int round = 0; round < 40; ++round) {
+    ConvCase conv = {.batch = random.between(1, 2), .transposed = random.one_in(5)};
+    conv.groups = conv.in_channels = conv.out_channels = random.between(2, 7);
+    do {
+      conv.axes = {random_axis(random, 60, conv.transposed),
+                   random_axis(random, 300, conv.transposed)};
+    } while (conv.axes[1].stride > 1 || cost(conv) > 6'000'000 || cost(conv) < 1'500'000);
+    conv.stage = random_stage(random, Stage::kBytes);
+    conv.guard = random.one_in(2) ? Guard::kBefore : Guard::kBehind;
+    ASSERT_TRUE(is_right(conv_trial(conv), {random.pick({1, 1, 2, 3})})) << "round " << round;
+  }
+}
+
 TEST_P(RandomConvolution, ChannelMultipliers) {
   check_random_layers(80, [](Random& r) {
     return Channels{r.between(2, 40), 1, r.pick({2, 2, 3, 4, 8, r.between(5, 20)})};
