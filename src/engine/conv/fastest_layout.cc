@@ -36,7 +36,10 @@ double cost(const ConvShape& shape, const PassLayout& layout) {
   if (layout.own_lanes) {
     const double permutations = std::max(1.0, copied_vectors) * (layout.has_partial_step() ? 2 : 1);
     const double spreading = spreads(shape, layout) ? layout.planes() * (10 + permutations / 2) : 0;
-    return copying + pixels * spreading + 2 * steps + 2;
+    // A few groups leave lanes idle.
+    const double lanes_for_each =
+        1.0 * round_up(shape.out_channels, kPanelColumns) / shape.out_channels;
+    return copying + (pixels * spreading + 2 * steps + 2) * lanes_for_each;
   }
   const auto panels = static_cast<double>(ceil_div(outputs, kPanelColumns));
   const double runs = steps / ceil_div(layout.run_bytes(), kStepDepth);
