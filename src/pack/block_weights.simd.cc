@@ -35,6 +35,7 @@ class ScaleSearch {
         extreme_(extreme) {
     // In these units no square overflows or underflows.
     for (int k = 0; k < kChunkDepth; ++k) shares_[k] = weights[k] / extreme;
+    for (const Floats share : shares_) mean_size_ += magnitude(share) * (1.0F / kChunkDepth);
   }
 
   void try_reach(float reach) { try_scale(extreme_ / -reach); }
@@ -59,9 +60,10 @@ class ScaleSearch {
   }
 
  private:
-  // With four bits, plain least squares would shrink a block's large weights, which matter most:
-  // SmolLM2-360M then diverges 7% more from its floats.
-  Floats importance(Floats share) const { return favours_large_ ? share * share : splat(1.0F); }
+  // With four bits, plain least squares would shrink a block's large weights, which matter most.
+  Floats importance(Floats share) const {
+    return favours_large_ ? mean_size_ + magnitude(share) : splat(1.0F);
+  }
 
   Floats storable(Floats scale) const {
     if (!float_scales_) return from_halves(to_halves(scale));
@@ -93,6 +95,7 @@ class ScaleSearch {
   Floats least_;
   Floats extreme_;
   Floats shares_[kChunkDepth];
+  Floats mean_size_{};
   Floats best_scale_{};
   Floats least_error_ = splat(FLT_MAX);
   Floats first_error_ = splat(FLT_MAX);
