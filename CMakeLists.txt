@@ -15,6 +15,7 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 option(BRISKGEMM_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(BRISKGEMM_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
+option(BRISKGEMM_MERGE_SOURCES "Compile each folder of the library as one source, which is quicker" OFF)
 option(FBGEMM_MEASURE_TIME_BREAKDOWN "Record packing, kernel and output time per thread" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -27,6 +28,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 include(GNUInstallDirs)
 include(cmake/flags.cmake)
+include(cmake/merge_sources.cmake)
 add_subdirectory(third_party)
 
 # The tests' oracles need exact arithmetic too.

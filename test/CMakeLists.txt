@@ -3,38 +3,35 @@ option(BRISKGEMM_BUILD_FUZZERS "Build the libFuzzer targets; needs clang and a s
 # Test code is large and mostly runs once, so compiling it takes longer than running it.
 add_compile_options($<$<NOT:$<CONFIG:Debug>>:-O1>)
 
-file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
+file(GLOB support_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} support/*.cc)
 list(FILTER support_sources EXCLUDE REGEX "_test\\.cc$")
+briskgemm_merge_sources(support_sources all.cc)
 add_library(briskgemm_test_support INTERFACE)
 target_include_directories(briskgemm_test_support INTERFACE . ../src)
 target_compile_definitions(briskgemm_test_support INTERFACE
   BRISKGEMM_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 target_link_libraries(briskgemm_test_support INTERFACE briskgemm GTest::gmock)
-if(support_sources)
-  add_library(briskgemm_test_code STATIC ${support_sources})
-  target_link_libraries(briskgemm_test_code PUBLIC briskgemm_test_support)
-  set(support briskgemm_test_code)
-endif()
+add_library(briskgemm_test_code STATIC ${support_sources})
+target_link_libraries(briskgemm_test_code PUBLIC briskgemm_test_support)
+set(support briskgemm_test_code)
 
 # One program for each folder: engine/conv/*_test.cc become engine_conv_test.
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cc)
+briskgemm_merge_sources(tests all_test.cc)
 foreach(source ${tests})
   cmake_path(GET source PARENT_PATH folder)
+  cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/merged)
   string(REPLACE / _ program ${folder}_test)
-  if(NOT TARGET ${program})
-    add_executable(${program})
-    target_link_libraries(${program} PRIVATE ${support} briskgemm_test_support GTest::gtest_main)
-    add_test(NAME ${program} COMMAND ${program})
-    # For link/run, which links them with the library as other projects build it.
-    file(GENERATE OUTPUT ${program}_$<CONFIG>.objects
-         CONTENT "\"$<JOIN:$<TARGET_OBJECTS:${program}>,\" \">\"")
-    # For `ctest -C Emulated`. qemu traps on AVX-512 and VNNI as Haswell, and on AVX as Nehalem.
-    foreach(cpu Haswell Nehalem)
-      add_test(NAME ${program}_on_${cpu} CONFIGURATIONS Emulated
-               COMMAND qemu-x86_64 -cpu ${cpu},check=off $<TARGET_FILE:${program}>)
-    endforeach()
-  endif()
-  target_sources(${program} PRIVATE ${source})
+  add_executable(${program} ${source})
+  target_link_libraries(${program} PRIVATE ${support} briskgemm_test_support GTest::gtest_main)
+  add_test(NAME ${program} COMMAND ${program})
+  # For link/run, which links them with the library as other projects build it.
+  file(GENERATE OUTPUT ${program}_$<CONFIG>.objects CONTENT "\"$<TARGET_OBJECTS:${program}>\"")
+  # For `ctest -C Emulated`. qemu traps on AVX-512 and VNNI as Haswell, and on AVX as Nehalem.
+  foreach(cpu Haswell Nehalem)
+    add_test(NAME ${program}_on_${cpu} CONFIGURATIONS Emulated
+             COMMAND qemu-x86_64 -cpu ${cpu},check=off $<TARGET_FILE:${program}>)
+  endforeach()
 endforeach()
 
 add_subdirectory(parity)

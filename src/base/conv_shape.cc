@@ -1,16 +1,10 @@
 #include "briskgemm/detail/conv_shape.h"
 
-#include <limits>
-
 #include "base/check.h"
 #include "base/numbers.h"
 
 namespace briskgemm::detail {
-namespace {
-
-constexpr i64 kIntMax = std::numeric_limits<int>::max();
-
-}  // namespace
+namespace {}  // namespace
 
 i64 ConvShape::padded_size(int axis) const {
   return i64{axes[axis].input} + axes[axis].pad_before + axes[axis].pad_after;

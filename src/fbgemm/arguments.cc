@@ -3,15 +3,12 @@
 
 #include <bit>
 #include <cmath>
-#include <limits>
 
 #include "base/check.h"
 #include "base/numbers.h"
 
 namespace briskgemm::detail {
 namespace {
-
-constexpr i64 kIntMax = std::numeric_limits<int>::max();
 
 // Compares bits, since a caller that flushes subnormals would see some valid scales as 0.
 bool has_finite_reciprocal(float scale) {

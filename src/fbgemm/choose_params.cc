@@ -20,7 +20,7 @@ using briskgemm::i64;
 using briskgemm::RealRange;
 using briskgemm::u32;
 
-constexpr const char* kWhere = "ChooseQuantizationParams";
+constexpr const char* kChooseParams = "ChooseQuantizationParams";
 // About the least normal half-precision number, so that a scale survives being stored as one.
 constexpr float kLeastScale = 6.1e-5F;
 
@@ -45,9 +45,9 @@ int bits_to_hold(i32 qmin, i32 qmax) {
 
 TensorQuantizationParams choose_params(float min, float max, i32 qmin, i32 qmax,
                                        bool preserve_sparsity, bool force_scale_power_of_two) {
-  RealRange range = briskgemm::checked_range_with_zero(kWhere, min, max);
+  RealRange range = briskgemm::checked_range_with_zero(kChooseParams, min, max);
   const bool symmetric = preserve_sparsity && min < 0 && max > 0;
-  briskgemm::check_at_least(kWhere, "qmax", qmax, i64{qmin} + (symmetric ? 2 : 1));
+  briskgemm::check_at_least(kChooseParams, "qmax", qmax, i64{qmin} + (symmetric ? 2 : 1));
   const i64 steps = i64{qmax} - qmin;
 
   if (symmetric) range = symmetric_range(range, steps);
@@ -55,7 +55,8 @@ TensorQuantizationParams choose_params(float min, float max, i32 qmin, i32 qmax,
   if (std::isinf(1.0F / scale)) scale = 0.1F;
   if (force_scale_power_of_two && std::isfinite(scale)) scale = next_power_of_two(scale);
   if (std::isinf(scale)) {
-    fail(kWhere, ": min is ", min, " and max is ", max, ", too far apart for a finite scale");
+    fail(kChooseParams, ": min is ", min, " and max is ", max,
+         ", too far apart for a finite scale");
   }
   if (scale < kLeastScale) {
     const float stretch = kLeastScale / scale;

@@ -10,39 +10,39 @@
 namespace briskgemm::detail {
 namespace {
 
-constexpr const char* kWhere = "PackedGemmMatrixB";
+constexpr const char* kFloatMatrix = "PackedGemmMatrixB";
 // Beyond any address space, yet far from overflowing a count of bytes.
 constexpr i64 kMostElements = i64{1} << 60;
 
 FloatWeights checked_layout(FloatFormat format, int nrow, int ncol, int brow) {
-  check_at_least(kWhere, "nrow", nrow, 0);
-  check_at_least(kWhere, "ncol", ncol, 0);
-  check_at_least(kWhere, "brow", brow, 1);
+  check_at_least(kFloatMatrix, "nrow", nrow, 0);
+  check_at_least(kFloatMatrix, "ncol", ncol, 0);
+  check_at_least(kFloatMatrix, "brow", brow, 1);
   if (ncol > 0 && round_up(nrow, brow) > kMostElements / round_up(ncol, kFloatPanelColumns)) {
-    fail(kWhere, ": nrow is ", nrow, " and ncol is ", ncol, ", which no memory can hold");
+    fail(kFloatMatrix, ": nrow is ", nrow, " and ncol is ", ncol, ", which no memory can hold");
   }
   return float_weights_layout(format, nrow, ncol, brow);
 }
 
 void check_count(const char* name, i64 value, i64 needed) {
   if (value != needed) {
-    fail(kWhere, ": ", name, " is ", value, ", but covering the matrix takes ", needed);
+    fail(kFloatMatrix, ": ", name, " is ", value, ", but covering the matrix takes ", needed);
   }
 }
 
 FloatWeights checked_layout(FloatFormat format, const FloatMatrix::Geometry& given) {
   FloatWeights layout = checked_layout(format, given.nrow, given.ncol, given.brow);
   if (given.bcol != 16 && given.bcol != 32) {
-    fail(kWhere, ": bcol is ", given.bcol, ", but must be 16 or 32");
+    fail(kFloatMatrix, ": bcol is ", given.bcol, ", but must be 16 or 32");
   }
   check_count("nbrow", given.nbrow, ceil_div(given.nrow, given.brow));
   check_count("nbcol", given.nbcol, ceil_div(given.ncol, given.bcol));
-  check_between(kWhere, "last_brow", given.last_brow, given.nrow == 0 ? 0 : layout.last_depth,
+  check_between(kFloatMatrix, "last_brow", given.last_brow, given.nrow == 0 ? 0 : layout.last_depth,
                 given.brow);
   layout.last_depth = given.last_brow;
   layout.panel_columns = given.bcol;
   layout.panels = given.nbcol;
-  check_between(kWhere, "size", static_cast<i64>(given.size),
+  check_between(kFloatMatrix, "size", static_cast<i64>(given.size),
                 float_weights_bytes(layout) / bytes_per_weight(format), kMostElements);
   return layout;
 }
@@ -82,8 +82,8 @@ FloatMatrix::FloatMatrix(FloatFormat format, const Geometry& geometry)
 FloatMatrix::FloatMatrix(FloatFormat format, const Geometry& geometry, int kernel_ncol_blocks,
                          void* pmat)
     : weights_(checked_layout(format, geometry)), size_(static_cast<i64>(geometry.size)) {
-  check_at_least(kWhere, "kernel_ncol_blocks", kernel_ncol_blocks, 1);
-  if (size_ > 0) check_not_null(kWhere, "pmat", pmat);
+  check_at_least(kFloatMatrix, "kernel_ncol_blocks", kernel_ncol_blocks, 1);
+  if (size_ > 0) check_not_null(kFloatMatrix, "pmat", pmat);
   weights_.data = pmat;
 }
 
@@ -105,8 +105,8 @@ void FloatMatrix::allocate(i64 zero_from_byte) {
 
 void FloatMatrix::pack(bool transposed, float alpha, const float* smat) {
   const Source source(smat, checked_source_size(smat) * 4, weights_);
-  pack_float_weights(kWhere, weights_, static_cast<const float*>(source.data()), transposed, alpha,
-                     data());
+  pack_float_weights(kFloatMatrix, weights_, static_cast<const float*>(source.data()), transposed,
+                     alpha, data());
   state_ = State::kPacked;
 }
 
@@ -138,16 +138,16 @@ void FloatMatrix::unpack_from(bool transposed, const void* src_mat) {
 }
 
 i64 FloatMatrix::checked_source_size(const void* smat) const {
-  if (state_ == State::kMovedFrom) refuse_use(kWhere);
+  if (state_ == State::kMovedFrom) refuse_use(kFloatMatrix);
   const i64 count = i64{weights_.depth} * weights_.columns;
-  if (count > 0) check_not_null(kWhere, "smat", smat);
+  if (count > 0) check_not_null(kFloatMatrix, "smat", smat);
   return count;
 }
 
 i64 FloatMatrix::checked_index(int r, int c) const {
-  if (!packed()) refuse_use(kWhere);
-  check_between(kWhere, "r", r, 0, weights_.depth - 1);
-  check_between(kWhere, "c", c, 0, weights_.columns - 1);
+  if (!packed()) refuse_use(kFloatMatrix);
+  check_between(kFloatMatrix, "r", r, 0, weights_.depth - 1);
+  check_between(kFloatMatrix, "c", c, 0, weights_.columns - 1);
   return float_weight_index(weights_, r, c);
 }
 

@@ -2,7 +2,6 @@
 #include "fbgemm/detail/int8_matrix.h"
 
 #include <cstring>
-#include <limits>
 
 #include "base/check.h"
 #include "base/overlap.h"
@@ -11,8 +10,6 @@
 
 namespace briskgemm::detail {
 namespace {
-
-constexpr i64 kIntMax = std::numeric_limits<int>::max();
 
 MatrixBytes plain_bytes(const Int8Shape& shape, const i8* plain, Int8Layout layout) {
   if (layout.transposed) return {plain, i64{shape.groups} * shape.columns, shape.depth, layout.ld};

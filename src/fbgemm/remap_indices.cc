@@ -8,7 +8,7 @@
 namespace briskgemm {
 namespace {
 
-constexpr const char* kWhere = "compressed_indices_remap";
+constexpr const char* kRemap = "compressed_indices_remap";
 
 // Whether an entry is kept is a coin toss to the branch predictor. So every entry is written, and
 // the next one overwrites it if it is to be dropped.
@@ -46,19 +46,19 @@ void compressed_indices_remap(std::int32_t offsets_numel, const IndexType* indic
                               IndexType* out_indices, IndexType* out_offsets, float* out_weights) {
   using briskgemm::check_not_null;
   using briskgemm::Integers;
-  using briskgemm::kWhere;
-  briskgemm::check_at_least(kWhere, "offsets_numel", offsets_numel, 0);
+  using briskgemm::kRemap;
+  briskgemm::check_at_least(kRemap, "offsets_numel", offsets_numel, 0);
   if (offsets_numel == 0) return;
-  check_not_null(kWhere, "offsets", offsets);
-  check_not_null(kWhere, "out_offsets", out_offsets);
+  check_not_null(kRemap, "offsets", offsets);
+  check_not_null(kRemap, "out_offsets", out_offsets);
   const std::int64_t bag_count = offsets_numel - 1;
-  briskgemm::check_offsets(kWhere, Integers(offsets), bag_count);
+  briskgemm::check_offsets(kRemap, Integers(offsets), bag_count);
   if (offsets[bag_count] > 0) {
-    check_not_null(kWhere, "indices", indices);
-    check_not_null(kWhere, "compressed_indices_mapping", compressed_indices_mapping);
-    check_not_null(kWhere, "out_indices", out_indices);
-    if (weights != nullptr) check_not_null(kWhere, "out_weights", out_weights);
-    briskgemm::check_indices(kWhere, Integers(indices), offsets[bag_count], INT64_MAX);
+    check_not_null(kRemap, "indices", indices);
+    check_not_null(kRemap, "compressed_indices_mapping", compressed_indices_mapping);
+    check_not_null(kRemap, "out_indices", out_indices);
+    if (weights != nullptr) check_not_null(kRemap, "out_weights", out_weights);
+    briskgemm::check_indices(kRemap, Integers(indices), offsets[bag_count], INT64_MAX);
   }
   const auto remap =
       weights != nullptr ? briskgemm::remap<true, IndexType> : briskgemm::remap<false, IndexType>;

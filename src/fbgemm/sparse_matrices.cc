@@ -5,7 +5,6 @@
 #include <array>
 #include <bit>
 #include <cstring>
-#include <limits>
 #include <numeric>
 
 #include "base/check.h"
@@ -14,8 +13,6 @@
 
 namespace briskgemm {
 namespace {
-
-constexpr i64 kIntMax = std::numeric_limits<int>::max();
 
 // A negative `ld` that was cast to size_t is negative again here.
 void check_dense(const char* where, int rows, int columns, const char* name, const void* data,

@@ -1,6 +1,5 @@
 // Checks the arguments of split_outliers, and gathers the outliers in FBGEMM's sparse matrix.
 #include <algorithm>
-#include <limits>
 #include <numeric>
 
 #include "base/check.h"
@@ -14,14 +13,14 @@ namespace {
 using detail::Int8Layout;
 using detail::Int8Shape;
 
-constexpr const char* kWhere = "split_outliers";
+constexpr const char* kSplitOutliers = "split_outliers";
 
 void check_options(const OutlierOptions& options) {
-  check_between(kWhere, "largest_activation", options.largest_activation, 1, 255);
-  check_between(kWhere, "largest_dense_weight", options.largest_dense_weight, 0, 128);
+  check_between(kSplitOutliers, "largest_activation", options.largest_activation, 1, 255);
+  check_between(kSplitOutliers, "largest_dense_weight", options.largest_dense_weight, 0, 128);
   const int steps = options.burst_steps.value_or(0);
   if (!is_burst_length(steps)) {
-    fail(kWhere, ": burst_steps is ", steps, ", but must be 0, 1, 2, 4 or 8");
+    fail(kSplitOutliers, ": burst_steps is ", steps, ", but must be 0, 1, 2, 4 or 8");
   }
 }
 
@@ -29,15 +28,14 @@ void check_options(const OutlierOptions& options) {
 template <class Place>
 SplitWeights split(const Int8Shape& shape, const i8* weights, Int8Layout layout,
                    const OutlierOptions& options, const Place& place) {
-  constexpr i64 kIntMax = std::numeric_limits<int>::max();
   check_options(options);
   const i64 all_columns = i64{shape.groups} * shape.columns;
-  check_between(kWhere, "groups x columns", all_columns, 0, kIntMax);
+  check_between(kSplitOutliers, "groups x columns", all_columns, 0, kIntMax);
   const i64 lines = layout.transposed ? all_columns : i64{shape.groups} * shape.depth;
   const i64 length = layout.transposed ? shape.depth : shape.columns;
-  check_at_least(kWhere, "ld", layout.ld, length);
+  check_at_least(kSplitOutliers, "ld", layout.ld, length);
   const bool empty = lines == 0 || length == 0;
-  if (!empty) check_not_null(kWhere, "weights", weights);
+  if (!empty) check_not_null(kSplitOutliers, "weights", weights);
 
   SplitWeights result{.dense = std::vector<i8>(empty ? 0 : (lines - 1) * layout.ld + length),
                       .outliers = {shape.depth, static_cast<int>(all_columns)},
@@ -59,7 +57,7 @@ SplitWeights split(const Int8Shape& shape, const i8* weights, Int8Layout layout,
       const i64 row = i64{group} * shape.depth + k;
       result.dense[layout.transposed ? j * layout.ld + k : row * layout.ld + j % shape.columns] = 0;
     }
-    check_between(kWhere, "the outlier count", std::ssize(values), 0, kIntMax);
+    check_between(kSplitOutliers, "the outlier count", std::ssize(values), 0, kIntMax);
     result.outliers.ColPtr()[j + 1] = static_cast<i32>(values.size());
   };
   const OutlierLimits limits{.largest_activation = options.largest_activation,
@@ -73,11 +71,11 @@ SplitWeights split(const Int8Shape& shape, const i8* weights, Int8Layout layout,
 
 SplitWeights split_outliers(fbgemm::matrix_op_t trans, int rows, int columns, const i8* weights,
                             int ld, int groups, const OutlierOptions& options) {
-  check_at_least(kWhere, "rows", rows, 0);
-  check_at_least(kWhere, "columns", columns, 0);
-  check_at_least(kWhere, "groups", groups, 1);
-  if (rows % groups != 0) fail(kWhere, ": groups = ", groups, " must divide rows = ", rows);
-  check_between(kWhere, "rows / groups", rows / groups, 0, kMaxSparseRows);
+  check_at_least(kSplitOutliers, "rows", rows, 0);
+  check_at_least(kSplitOutliers, "columns", columns, 0);
+  check_at_least(kSplitOutliers, "groups", groups, 1);
+  if (rows % groups != 0) fail(kSplitOutliers, ": groups = ", groups, " must divide rows = ", rows);
+  check_between(kSplitOutliers, "rows / groups", rows / groups, 0, kMaxSparseRows);
   return split({rows / groups, columns, groups}, weights,
                {trans == fbgemm::matrix_op_t::Transpose, ld}, options,
                [](fbgemm::CompressedSparseColumn& outliers, int /*group*/, int k) {
@@ -88,9 +86,9 @@ SplitWeights split_outliers(fbgemm::matrix_op_t trans, int rows, int columns, co
 SplitWeights split_outliers(const fbgemm::conv_param_t<2>& conv, const i8* weights,
                             const OutlierOptions& options) {
   const detail::ConvShape shape = conv.shape();
-  shape.check(kWhere);
-  check_sparse_conv(kWhere, shape);
-  check_between(kWhere, "the weight count of an output channel", shape.depth(), 0,
+  shape.check(kSplitOutliers);
+  check_sparse_conv(kSplitOutliers, shape);
+  check_between(kSplitOutliers, "the weight count of an output channel", shape.depth(), 0,
                 detail::kMaxDepth);
   const int inputs = conv.IC / conv.G;
   return split({shape.depth(), conv.OC / conv.G, conv.G}, weights, {true, shape.depth()}, options,

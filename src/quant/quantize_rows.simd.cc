@@ -1,5 +1,6 @@
 #include "quant/quantize_rows.h"
 
+#include <algorithm>
 #include <cfloat>
 
 #include "kernel/block_layout.h"
@@ -46,7 +47,7 @@ template <int kCount = kLanes, class Source, class Combine>
     return vector(first);
   } else {
     constexpr int kRun = kCount / 2;
-    constexpr int kSpan = kCount < 4 ? 4 : kCount;
+    constexpr int kSpan = std::max(kCount, 4);
     const Ints a = reduce_each<kRun>(vector, combine, first);
     const Ints b = reduce_each<kRun>(vector, combine, first + kRun);
     return combine(unpack<i32, 0, kSpan, kRun>(a, b), unpack<i32, 1, kSpan, kRun>(a, b));

@@ -10,11 +10,11 @@ namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces): each build needs
 // difference is taken as a - 1 * b, which has the same bits.
 class Butterfly {
  public:
-  Butterfly() {
 #if defined(__x86_64__) && defined(__FMA__)
+  Butterfly() {
     asm("" : "+v"(one_));  // Or the compiler would turn it back into a subtraction.
-#endif
   }
+#endif
 
   [[gnu::always_inline]] void operator()(Floats& a, Floats& b) const {
     const Floats sum = a + b;

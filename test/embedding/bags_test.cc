@@ -9,6 +9,7 @@
 #include "support/each_target.h"
 #include "support/guarded_buffer.h"
 #include "support/refusal.h"
+#include "support/short_names.h"
 
 namespace briskgemm::test {
 namespace {
@@ -159,7 +160,6 @@ TEST_P(Bags, NoBagGivesOneRowForEachIndex) {
 }
 
 TEST_P(Bags, InfinitiesAndNansStayInTheirColumns) {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
   const std::vector<float> table = {kInfinity,  kInfinity, -0.0F, 1e-45F,
                                     -kInfinity, 1,         -0.0F, 1e-45F};
   const i32 indices[] = {0, 1};

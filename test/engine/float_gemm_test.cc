@@ -8,11 +8,10 @@
 #include "support/float_trial.h"
 #include "support/random.h"
 #include "support/refusal.h"
+#include "support/short_names.h"
 
 namespace briskgemm::test {
 namespace {
-
-constexpr auto kPlain = fbgemm::matrix_op_t::NoTranspose;
 
 using FloatGemm = EachTarget;
 BRISKGEMM_FOR_EACH_TARGET(FloatGemm);

@@ -8,13 +8,13 @@
 #include "support/each_target.h"
 #include "support/int8_trial.h"
 #include "support/refusal.h"
+#include "support/short_names.h"
 
 namespace briskgemm::test {
 namespace {
 
 using fbgemm::block_type_t;
 constexpr auto kAvx2 = fbgemm::inst_set_t::avx2;
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 using Requantizing = EachTarget;
 BRISKGEMM_FOR_EACH_TARGET(Requantizing);

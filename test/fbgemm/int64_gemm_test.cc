@@ -5,20 +5,20 @@
 #include "support/guarded_buffer.h"
 #include "support/random.h"
 #include "support/refusal.h"
+#include "support/short_names.h"
 
 namespace briskgemm::test {
 namespace {
 
 using fbgemm::cblas_gemm_i64_i64acc;
 using fbgemm::matrix_op_t;
-constexpr auto kPlain = matrix_op_t::NoTranspose;
 
 using Int64Product = EachTarget;
 BRISKGEMM_FOR_EACH_TARGET(Int64Product);
 
 // Random bits, against a guard page.
-struct Matrix {
-  Matrix(Random& random, int rows, int columns, bool transposed)
+struct Int64Matrix {
+  Int64Matrix(Random& random, int rows, int columns, bool transposed)
       : trans(transposed ? matrix_op_t::Transpose : kPlain),
         ld((transposed ? rows : columns) + random.pick({0, 3})),
         elements(rows * columns == 0 ? 0 : index(rows - 1, columns - 1) + 1,
@@ -41,9 +41,9 @@ TEST_P(Int64Product, WrapsAsTheNaiveLoopDoes) {
     const int n = round % 75;
     const int k = random.one_in(10) ? random.between(250, 2100) : random.between(0, 70);
     const bool accumulate = random.one_in(2);
-    const Matrix a(random, m, k, random.one_in(2));
-    const Matrix b(random, k, n, random.one_in(2));
-    const Matrix c(random, m, n, false);
+    const Int64Matrix a(random, m, k, random.one_in(2));
+    const Int64Matrix b(random, k, n, random.one_in(2));
+    const Int64Matrix c(random, m, n, false);
     std::vector<std::int64_t> expected = c.elements.to_vector();
     for (int i = 0; i < m; ++i) {
       for (int j = 0; j < n; ++j) {

@@ -9,13 +9,13 @@
 #include "fbgemm/Fbgemm.h"
 #include "fbgemm/FbgemmFP32.h"
 #include "support/refusal.h"
+#include "support/short_names.h"
 
 // NOLINTBEGIN(bugprone-use-after-move,performance-move-const-arg): that is what these tests do.
 namespace briskgemm::test {
 namespace {
 
 using fbgemm::PackedGemmMatrixFP32;
-constexpr auto kPlain = fbgemm::matrix_op_t::NoTranspose;
 
 static_assert(!std::is_move_constructible_v<fbgemm::PackBMatrix<std::int8_t>>);
 static_assert(std::is_nothrow_move_constructible_v<PackedGemmMatrixFP32>);

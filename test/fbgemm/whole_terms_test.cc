@@ -17,6 +17,7 @@
 #include "support/float_modes.h"
 #include "support/random.h"
 #include "support/refusal.h"
+#include "support/short_names.h"
 #include "support/threads.h"
 
 namespace briskgemm::test {
@@ -37,8 +38,6 @@ template <class Next>
 using AddOutliers = fbgemm::DoSpmdmOnInpBuffer<typename Next::outType, i32, Next>;
 using AddConvOutliers = fbgemm::DoSConvOnInpBuffer<float, i32, ToFloats>;
 
-constexpr auto kPlain = fbgemm::matrix_op_t::NoTranspose;
-constexpr auto kTransposed = fbgemm::matrix_op_t::Transpose;
 constexpr int kOutputZero = 128;
 constexpr u8 kUnwritten = 77;
 

@@ -14,12 +14,12 @@ namespace {
 using Floats = std::vector<float>;
 
 constexpr int kRows = 4;
-constexpr int kColumns = 256;
+constexpr int kOutputs = 256;
 
 class Operands {
  public:
   // `outliers` input channels are 10 to 90 times as large as the others, in every row.
-  Operands(Random& random, int depth, int outliers, int columns = kColumns)
+  Operands(Random& random, int depth, int outliers, int columns = kOutputs)
       : depth_(depth),
         columns_(columns),
         input_(bell_shaped(random, i64{kRows} * depth, 1)),

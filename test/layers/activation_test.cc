@@ -8,11 +8,11 @@
 #include "briskgemm/linear.h"
 #include "layers/model.h"
 #include "support/each_target.h"
+#include "support/short_names.h"
 
 namespace briskgemm::test {
 namespace {
 
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr u32 kInfinityBits = std::bit_cast<u32>(kInfinity);
 
 constexpr std::array kFunctions = {

@@ -10,12 +10,11 @@
 #include "layers/model.h"
 #include "support/each_target.h"
 #include "support/guarded_buffer.h"
+#include "support/short_names.h"
 #include "support/threads.h"
 
 namespace briskgemm::test {
 namespace {
-
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 // Runs between guard pages, on a few thread ids, and at times with the residual in the output.
 template <class In, class Out>

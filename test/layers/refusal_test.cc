@@ -12,6 +12,7 @@
 #include "briskgemm/gated_linear.h"
 #include "briskgemm/linear.h"
 #include "support/layer_oracle.h"
+#include "support/short_names.h"
 
 namespace briskgemm::test {
 namespace {
@@ -20,7 +21,6 @@ using Floats = std::vector<float>;
 using Bytes = std::vector<u8>;
 using Words = std::initializer_list<std::string_view>;
 
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr int kIntMax = std::numeric_limits<int>::max();
 constexpr LinearOptions kStatic{
     .in_features = 3, .out_features = 2, .input = {1, 0}, .output = {1, 0}};

@@ -10,6 +10,7 @@
 #include "support/guarded_buffer.h"
 #include "support/random.h"
 #include "support/refusal.h"
+#include "support/short_names.h"
 
 namespace briskgemm::test {
 namespace {
@@ -17,10 +18,6 @@ namespace {
 using fbgemm::PackedGemmMatrixBF16;
 using fbgemm::PackedGemmMatrixFP16;
 using fbgemm::PackedGemmMatrixFP32;
-
-constexpr auto kPlain = fbgemm::matrix_op_t::NoTranspose;
-constexpr auto kTransposed = fbgemm::matrix_op_t::Transpose;
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 using PackingFloats = EachTarget;
 BRISKGEMM_FOR_EACH_TARGET(PackingFloats);

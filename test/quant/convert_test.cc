@@ -6,6 +6,7 @@
 #include "support/each_target.h"
 #include "support/guarded_buffer.h"
 #include "support/refusal.h"
+#include "support/short_names.h"
 
 namespace briskgemm::test {
 namespace {
@@ -16,7 +17,6 @@ using std::uint32_t;
 using Converting = EachTarget;
 BRISKGEMM_FOR_EACH_TARGET(Converting);
 
-uint32_t bits(float value) { return std::bit_cast<uint32_t>(value); }
 float with_bits(uint32_t value) { return std::bit_cast<float>(value); }
 
 // IEEE 754's definition, for magnitudes. 0x7c00 gives 65536, where the next step would be.

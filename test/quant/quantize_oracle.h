@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "support/random.h"
+#include "support/short_names.h"
 
 namespace briskgemm::test {
 
-inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 inline constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
 
 inline std::int64_t expected_step(float value, float multiplier, std::int32_t zero_point,

@@ -5,6 +5,7 @@
 #include "support/each_target.h"
 #include "support/guarded_buffer.h"
 #include "support/refusal.h"
+#include "support/short_names.h"
 
 namespace briskgemm::test {
 namespace {
@@ -20,8 +21,6 @@ using Params = fbgemm::TensorQuantizationParams;
 
 using Quantizing = EachTarget;
 BRISKGEMM_FOR_EACH_TARGET(Quantizing);
-
-std::uint32_t bits(float value) { return std::bit_cast<std::uint32_t>(value); }
 
 template <class T>
 std::int64_t expected(float value, float multiplier, const Params& params) {

@@ -15,7 +15,7 @@ using fbgemm::block_type_t;
 using fbgemm::CompressedSparseColumn;
 using Conv = fbgemm::conv_param_t<2>;
 using Bytes = GuardedBuffer<std::uint8_t>;
-using Product = std::function<void(bool accumulate, std::int32_t* c, int ldc)>;
+using Multiply = std::function<void(bool accumulate, std::int32_t* c, int ldc)>;
 
 Guard either_end(Random& random) { return random.pick({Guard::kBehind, Guard::kBefore}); }
 
@@ -27,7 +27,7 @@ block_type_t random_block(Random& random, int rows, int columns) {
 }
 
 // Both adding and overwriting, with gaps between C's rows that must keep their contents.
-void expect_block(Random& random, const block_type_t& block, const Product& product,
+void expect_block(Random& random, const block_type_t& block, const Multiply& product,
                   const std::function<std::int64_t(int, int)>& oracle) {
   const int ldc = block.col_size + random.pick({0, 0, 3});
   const auto before =

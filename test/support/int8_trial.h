@@ -8,13 +8,11 @@
 #include <string>
 
 #include "fbgemm/Fbgemm.h"
+#include "support/short_names.h"
 #include "support/stage_data.h"
 #include "support/trial.h"
 
 namespace briskgemm::test {
-
-inline constexpr fbgemm::matrix_op_t kPlain = fbgemm::matrix_op_t::NoTranspose;
-inline constexpr fbgemm::matrix_op_t kTransposed = fbgemm::matrix_op_t::Transpose;
 
 enum class Packer : u8 { kMatrix, kRowOffset, kQuantizing };
 inline constexpr std::array kPackers = {Packer::kMatrix, Packer::kRowOffset, Packer::kQuantizing};

@@ -12,7 +12,7 @@ namespace {
 // A chunk is multiplied in passes over this many vectors of columns.
 constexpr int kPassVectors = 2;
 // From memory on Zen 5, this lead is up to 10% faster than half of it.
-constexpr int kStreamLeadBytes = 8192;
+constexpr int kBlockLeadBytes = 8192;
 constexpr u32 kLowHalfOfEachByte = 0x0f0f0f0f;
 
 // Where a tile's float totals are: in registers if there are enough, else in the workspace.
@@ -96,7 +96,7 @@ class ChunkLoop {
 
   void prefetch_stream(int offset) {
     if (access_.fetch != Fetch::kPrefetchedStreams) return;
-    e_.prefetcht0(ptr(codes_, kStreamLeadBytes + offset));
+    e_.prefetcht0(ptr(codes_, kBlockLeadBytes + offset));
   }
 
   // The tiles of a block take the next one's lines in turn.

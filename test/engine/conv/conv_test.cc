@@ -9,8 +9,8 @@
 namespace briskgemm::test {
 namespace {
 
-using Convolution = EachTarget;
-BRISKGEMM_FOR_EACH_TARGET(Convolution);
+using Convolutions = EachTarget;
+BRISKGEMM_FOR_EACH_TARGET(Convolutions);
 
 // Float output shows an error of 1 in a sum, which bytes mostly round away.
 constexpr StageCase kExact = {.kind = Stage::kFloat};
@@ -22,7 +22,7 @@ testing::AssertionResult is_right_both_ways(const ConvCase& layer, Threads threa
   return testing::AssertionSuccess();
 }
 
-TEST_P(Convolution, PointwiseLayers) {
+TEST_P(Convolutions, PointwiseLayers) {
   Random random;
   for (const Channels channels :
        {Channels{1, 13, 21}, {1, 64, 96}, {1, 70, 2}, {3, 5, 17}, {8, 4, 4}, {20, 1, 1}}) {
@@ -42,7 +42,7 @@ TEST_P(Convolution, PointwiseLayers) {
 }
 
 // The usual geometries, where fast paths are likeliest, at every small width.
-TEST_P(Convolution, SamePaddingAtEveryWidth) {
+TEST_P(Convolutions, SamePaddingAtEveryWidth) {
   Random random;
   for (int width = 1; width <= 19; ++width) {
     for (const int stride : {1, 2}) {
@@ -67,7 +67,7 @@ TEST_P(Convolution, SamePaddingAtEveryWidth) {
   }
 }
 
-TEST_P(Convolution, LayersOfSeveralBlocks) {
+TEST_P(Convolutions, LayersOfSeveralBlocks) {
   Random random;
   for (ConvCase conv : std::vector<ConvCase>{{1, 3, 16, 1, {same(150, 7, 2), same(131, 7, 2)}},
                                              {1, 96, 2, 1, {same(70), same(90)}},
@@ -90,7 +90,7 @@ TEST_P(Convolution, LayersOfSeveralBlocks) {
 }
 
 // Here a window holds only the pixels that taps read, and isn't filled from left to right.
-TEST_P(Convolution, GapsBetweenTheTaps) {
+TEST_P(Convolutions, GapsBetweenTheTaps) {
   for (const Channels channels :
        {Channels{1, 3, 5}, {19, 1, 1}, {39, 1, 3}, {5, 2, 2}, {3, 9, 4}}) {
     for (const Axis width : {Axis{9, 2, 2, 2, 2, 3}, {20, 2, 3}, {4, 3, 1, 9, 9, 9}}) {
@@ -101,7 +101,7 @@ TEST_P(Convolution, GapsBetweenTheTaps) {
 }
 
 // Scratch that grew with the reach of the kernel, or with the padding, would be gigabytes here.
-TEST_P(Convolution, VastDilationsStridesAndPads) {
+TEST_P(Convolutions, VastDilationsStridesAndPads) {
   const Axis dilated = {5, 3, 1, 100000, 100000, 100000};
   const Axis strided = {5, 3, 100000, 200000, 200000};
   for (const int groups : {1, 4, 16}) {
@@ -114,7 +114,7 @@ TEST_P(Convolution, VastDilationsStridesAndPads) {
   }
 }
 
-TEST_P(Convolution, EveryKindWithEveryRequantizer) {
+TEST_P(Convolutions, EveryKindWithEveryRequantizer) {
   for (ConvCase conv : every_conv_kind(1)) {
     for (const StageCase& stage : every_stage()) {
       conv.stage = stage;
@@ -125,7 +125,7 @@ TEST_P(Convolution, EveryKindWithEveryRequantizer) {
   }
 }
 
-TEST_P(Convolution, Im2ColWithEveryStage) {
+TEST_P(Convolutions, Im2ColWithEveryStage) {
   for (StageCase stage : every_stage()) {
     for (const bool wrapped : {false, true}) {
       stage.wrapped = wrapped && stage.kind != Stage::kDoNothing;
@@ -135,7 +135,7 @@ TEST_P(Convolution, Im2ColWithEveryStage) {
   }
 }
 
-TEST_P(Convolution, Im2ColWithInt16AndTheCallersRowOffsets) {
+TEST_P(Convolutions, Im2ColWithInt16AndTheCallersRowOffsets) {
   const auto t = conv_trial({2, 10, 14, 2, {same(5), same(6)}, false, kExact});
   const fbgemm::BlockingFactors factors = {3, 16, 16, 2, 7, 256, 64};
   using Patches = fbgemm::PackAWithIm2Col<u8, i16>;
@@ -153,7 +153,7 @@ TEST_P(Convolution, Im2ColWithInt16AndTheCallersRowOffsets) {
   EXPECT_TRUE(t->c.is_right());
 }
 
-TEST_P(Convolution, ExtremeValuesDontClip) {
+TEST_P(Convolutions, ExtremeValuesDontClip) {
   for (ConvCase conv : every_conv_kind(1)) {
     conv.stage = kExact;
     for (const int weight : {127, -128, 65, 33}) {
@@ -169,7 +169,7 @@ TEST_P(Convolution, ExtremeValuesDontClip) {
 }
 
 // The data that the cheap sequences without VNNI are for, and one input that rules them out.
-TEST_P(Convolution, NarrowRanges) {
+TEST_P(Convolutions, NarrowRanges) {
   Random random;
   for (ConvCase conv : every_conv_kind()) {
     for (int round = 0; round < 6; ++round) {
@@ -185,7 +185,7 @@ TEST_P(Convolution, NarrowRanges) {
   }
 }
 
-TEST_P(Convolution, OverflowSaturatesToTheRightSide) {
+TEST_P(Convolutions, OverflowSaturatesToTheRightSide) {
   for (ConvCase conv : every_conv_kind(1)) {
     for (const float multiplier : {1e6F, -1e30F}) {
       conv.stage = {.relu = multiplier < 0, .multiplier = multiplier};
@@ -194,7 +194,7 @@ TEST_P(Convolution, OverflowSaturatesToTheRightSide) {
   }
 }
 
-TEST_P(Convolution, EmptySizes) {
+TEST_P(Convolutions, EmptySizes) {
   for (const auto& kinds : {every_conv_kind(0), every_other_conv_door(0)}) {
     for (const ConvCase& conv : kinds) ASSERT_TRUE(is_right_both_ways(conv, {3}));
   }
@@ -210,7 +210,7 @@ TEST_P(Convolution, EmptySizes) {
   }
 }
 
-TEST_P(Convolution, EachElementBelongsToOneThreadId) {
+TEST_P(Convolutions, EachElementBelongsToOneThreadId) {
   for (const auto& kinds : {every_conv_kind(1), every_conv_kind(3), every_other_conv_door()}) {
     for (const ConvCase& conv : both_ways(kinds)) {
       const TrialPtr trial = conv_trial(conv);
@@ -219,14 +219,14 @@ TEST_P(Convolution, EachElementBelongsToOneThreadId) {
   }
 }
 
-TEST_P(Convolution, ThreadsAtOnceShareTheWeights) {
+TEST_P(Convolutions, ThreadsAtOnceShareTheWeights) {
   for (const auto& kinds : {every_conv_kind(), every_other_conv_door()}) {
     for (const ConvCase& conv : both_ways(kinds))
       ASSERT_TRUE(is_right(conv_trial(conv), {4, true}));
   }
 }
 
-TEST_P(Convolution, ANextStageSeesEachResultOnce) {
+TEST_P(Convolutions, ANextStageSeesEachResultOnce) {
   for (const ConvCase& conv : both_ways(every_conv_kind())) {
     if (conv.axes.size() != 2) continue;
     const auto t = conv_trial(conv);
@@ -260,7 +260,7 @@ TEST_P(Convolution, ANextStageSeesEachResultOnce) {
   }
 }
 
-TEST_P(Convolution, GroupwiseEntryPoint) {
+TEST_P(Convolutions, GroupwiseEntryPoint) {
   Random random;
   for (const int channels : {2, 4, 8, 16}) {
     for (int round = 0; round < 12; ++round) {
@@ -278,7 +278,7 @@ TEST_P(Convolution, GroupwiseEntryPoint) {
   }
 }
 
-TEST_P(Convolution, DepthwiseEntryPoints) {
+TEST_P(Convolutions, DepthwiseEntryPoints) {
   Random random;
   for (int round = 0; round < 60; ++round) {
     const int channels = random.between(1, 70);
@@ -296,7 +296,7 @@ TEST_P(Convolution, DepthwiseEntryPoints) {
   }
 }
 
-TEST_P(Convolution, TransposedWithManyPhases) {
+TEST_P(Convolutions, TransposedWithManyPhases) {
   const ConvCase vocoder{1, 256, 128, 1, {{25, 16, 8, 8, 8}}, true};
   for (const ConvCase& conv : both_ways({vocoder})) EXPECT_TRUE(is_right(conv_trial(conv)));
 }
