@@ -35,6 +35,7 @@ foreach(source ${tests})
 endforeach()
 
 add_subdirectory(parity)
+add_subdirectory(same_bits)
 
 if(BRISKGEMM_BUILD_FUZZERS)
   target_compile_options(briskgemm PRIVATE -fsanitize=fuzzer-no-link)

@@ -3,7 +3,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc)
 function(add_parity_program program library)
   add_executable(${program} ${ARGN} ${sources})
   target_include_directories(${program} PRIVATE ..)
-  target_link_libraries(${program} PRIVATE ${library} GTest::gtest)
+  target_link_libraries(${program} PRIVATE ${library})
 endfunction()
 
 add_parity_program(parity briskgemm)

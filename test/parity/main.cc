@@ -29,7 +29,7 @@ void run_cases(std::ostream& trial_lines, std::ostream& case_lines) {
   for (const auto& [name, body] : cases()) {
     Digest whole;
     for (int seed = 0; seed < kTrialsPerCase; ++seed) {
-      Trial trial{.random = test::Random(seed), .notes = {}, .digest = {}};
+      Trial trial{.random = test::SeededRandom(seed), .notes = {}, .digest = {}};
       body(trial);
       trial_lines << name << " seed=" << seed << trial.notes << ": " << trial.digest << '\n';
       const std::uint64_t value = trial.digest.value();
