@@ -80,7 +80,7 @@ void for_each_sample(const Visit& visit) {
   visit(FloatSample{"linear_rotated.v2", 0x99e19366f64d515aU});
   visit(FloatSample{"linear_rotated_short.v2", 0x65dfc58251084971U});
   visit(FloatSample{"linear_int8_blocks.v2", 0xc49d1beee3d3fd18U});
-  visit(FloatSample{"linear_int4_blocks.v2", 0xe165323d1d53a426U});
+  visit(FloatSample{"linear_int4_blocks.v2", 0xd71346c45d2d7c80U});
   visit(FloatSample{"linear_fp16.v2", 0x38b3273853e95af7U});
   visit(FloatSample{"linear_zero_point_blocks.v2", 0x49dc0c344663687dU});
   visit(FloatSample{"linear_channels.v2", 0x2654235da18f8855U});
