@@ -16,12 +16,16 @@ enum class Target : std::uint8_t {
   kAvx512,
   kAvx512VnniYmm,
   kAvx512Vnni,
+  kNeon,      ///< Any AArch64 CPU.
+  kNeonDot,   ///< With the dot-product extension, as Neoverse N1 has it.
+  kNeonI8mm,  ///< With i8mm too, as Neoverse V1, V2 and N2 have it.
 };
 
-/// Every target, from the least preferred to the most.
-inline constexpr std::array<Target, 7> kAllTargets = {
-    Target::kPortable, Target::kAvx2,          Target::kAvxVnni,   Target::kAvx512Ymm,
-    Target::kAvx512,   Target::kAvx512VnniYmm, Target::kAvx512Vnni};
+/// Every target. Those of each architecture go from the least preferred to the most.
+inline constexpr std::array<Target, 10> kAllTargets = {
+    Target::kPortable, Target::kAvx2,          Target::kAvxVnni,    Target::kAvx512Ymm,
+    Target::kAvx512,   Target::kAvx512VnniYmm, Target::kAvx512Vnni, Target::kNeon,
+    Target::kNeonDot,  Target::kNeonI8mm};
 
 /// The value of FBGEMM_ENABLE_INSTRUCTIONS that selects `target`, such as "AVX512_E1".
 const char* target_name(Target target);

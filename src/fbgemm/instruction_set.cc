@@ -11,11 +11,12 @@ namespace {
 using briskgemm::cpu_supports;
 using briskgemm::Target;
 
-// In the order of Target.
-constexpr std::array kSets = {inst_set_t::anyarch,    inst_set_t::avx2,
-                              inst_set_t::avx2,       inst_set_t::avx512_ymm,
-                              inst_set_t::avx512,     inst_set_t::avx512_vnni_ymm,
-                              inst_set_t::avx512_vnni};
+// In the order of Target. FBGEMM has no name for NEON.
+constexpr std::array kSets = {inst_set_t::anyarch,     inst_set_t::avx2,
+                              inst_set_t::avx2,        inst_set_t::avx512_ymm,
+                              inst_set_t::avx512,      inst_set_t::avx512_vnni_ymm,
+                              inst_set_t::avx512_vnni, inst_set_t::anyarch,
+                              inst_set_t::anyarch,     inst_set_t::anyarch};
 static_assert(kSets.size() == briskgemm::kAllTargets.size());
 
 }  // namespace

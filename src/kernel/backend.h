@@ -157,15 +157,18 @@ struct Backend {
 
 extern const Backend kPortableBackend;
 
-#ifdef __x86_64__
+// A build has only the one for its own architecture.
 extern const Backend kX86Backend;
-inline constexpr const Backend* kNativeBackend = &kX86Backend;
-#else
-inline constexpr const Backend* kNativeBackend = &kPortableBackend;
-#endif
+extern const Backend kAarch64Backend;
 
+// The targets of other architectures get the portable back end, which supports none of them.
 inline const Backend& backend_of(Target target) {
-  return target == Target::kPortable ? kPortableBackend : *kNativeBackend;
+#if defined(__x86_64__)
+  if (target >= Target::kAvx2 && target <= Target::kAvx512Vnni) return kX86Backend;
+#elif defined(__aarch64__)
+  if (target >= Target::kNeon && target <= Target::kNeonI8mm) return kAarch64Backend;
+#endif
+  return kPortableBackend;
 }
 
 }  // namespace briskgemm

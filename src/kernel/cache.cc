@@ -72,7 +72,11 @@ Kernel find_kernel(KernelKey key) {
   const u64 bits = std::bit_cast<u64>(key);
   Bucket& bucket = buckets[hash_bits(bits, kBucketBits)];
   const Entry* entry = search(bucket.load(std::memory_order_acquire), bits);
-  return entry != nullptr ? entry->kernel : make_kernel(bucket, key);
+  const Kernel kernel = entry != nullptr ? entry->kernel : make_kernel(bucket, key);
+  // Even after a miss the kernel may be another thread's. That thread made its code visible before
+  // it released the entry, which this one has acquired, so only this core's own part is left.
+  discard_fetched_instructions();
+  return kernel;
 }
 
 ActivePath active_path() {

@@ -65,10 +65,7 @@ const char* target_name(Target target) {
   return std::to_array(kTargetRecords).at(static_cast<int>(target)).name;
 }
 
-bool cpu_supports(Target target) {
-  if (static_cast<std::size_t>(target) >= kAllTargets.size()) return false;
-  return target == Target::kPortable || kNativeBackend->supports(target);
-}
+bool cpu_supports(Target target) { return backend_of(target).supports(target); }
 
 void force_target(std::optional<Target> target) {
   if (!target) {

@@ -18,7 +18,8 @@ inline constexpr TargetRecord kTargetRecords[] = {
     {"PORTABLE", VectorBuild::kBaseline}, {"AVX2", VectorBuild::kAvx2},
     {"AVX2_VNNI", VectorBuild::kAvx2},    {"AVX512_256", VectorBuild::kAvx2},
     {"AVX512", VectorBuild::kAvx512},     {"AVX512_E1_256", VectorBuild::kAvx2},
-    {"AVX512_E1", VectorBuild::kAvx512},
+    {"AVX512_E1", VectorBuild::kAvx512},  {"NEON", VectorBuild::kBaseline},
+    {"NEON_DOT", VectorBuild::kBaseline}, {"NEON_I8MM", VectorBuild::kBaseline},
 };
 static_assert(std::size(kTargetRecords) == kAllTargets.size());
 

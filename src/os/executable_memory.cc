@@ -26,6 +26,11 @@ ExecutableCode::ExecutableCode(std::span<const u8> code)
   pages_ = mapped.pages;
   last_attempt_failed = pages_ == nullptr;
   if (mapped.is_refused) is_refused = true;
+  if (pages_ == nullptr) return;
+  // On Arm this cleans the data cache, invalidates the instruction caches of all cores, and waits
+  // until they have done so. On x86 it is nothing.
+  auto* const begin = reinterpret_cast<char*>(pages_);
+  __builtin___clear_cache(begin, begin + mapped_bytes_);
 }
 
 ExecutableCode::~ExecutableCode() {

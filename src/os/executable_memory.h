@@ -23,6 +23,15 @@ class ExecutableCode {
   i64 mapped_bytes_;
 };
 
+// A thread must call this after it has learnt of an ExecutableCode from another, and before it runs
+// it. The maker has brought every core's caches up to date, but an Arm core may have fetched
+// instructions before that, which only the core itself can discard. No memory order does it.
+inline void discard_fetched_instructions() {
+#ifdef __aarch64__
+  asm volatile("isb" : : : "memory");
+#endif
+}
+
 // Whether the host has forbidden executable memory. That is for good.
 bool code_is_refused();
 

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -14,7 +15,21 @@
 #include <cstring>
 #include <new>
 
+#include "os/arm_features.h"
 #include "os/system.h"
+
+#ifdef __aarch64__
+// The bits are spelled out, as older headers lack some of their names.
+briskgemm::ArmFeatures briskgemm::arm_features() {
+  const auto has = [](u64 word, int bit) { return (getauxval(word) >> bit & 1) != 0; };
+  return {.neon = has(AT_HWCAP, 1),
+          .dot_products = has(AT_HWCAP, 20),
+          .i8mm = has(AT_HWCAP2, 13),
+          .branch_targets = has(AT_HWCAP2, 17),
+          .sve = has(AT_HWCAP, 22),
+          .sve2 = has(AT_HWCAP2, 1)};
+}
+#endif
 
 namespace briskgemm::os {
 namespace {
@@ -55,10 +70,16 @@ CodePages failure(int error) {
   return {.is_refused = error == EACCES || error == EPERM || error == ENOSYS};
 }
 
+// With Arm's BTI, a call through a pointer can enter such pages only at the start of a kernel.
+int code_protection() {
+  constexpr int kProtBti = 0x10;
+  return PROT_READ | PROT_EXEC | (arm_features().branch_targets ? kProtBti : 0);
+}
+
 CodePages write_then_protect(std::span<const u8> code) {
   u8* pages = map_pages(std::ssize(code));
   std::memcpy(pages, code.data(), code.size());
-  if (mprotect(pages, code.size(), PROT_READ | PROT_EXEC) == 0) return {.pages = pages};
+  if (mprotect(pages, code.size(), code_protection()) == 0) return {.pages = pages};
   const int error = errno;
   unmap_pages(pages, std::ssize(code));
   return failure(error);
@@ -70,7 +91,7 @@ CodePages map_from_file(std::span<const u8> code) {
   if (file.descriptor < 0) return failure(errno);
   const ssize_t written = write(file.descriptor, code.data(), code.size());
   if (written != std::ssize(code)) return failure(written < 0 ? errno : ENOSPC);
-  void* pages = mmap(nullptr, code.size(), PROT_READ | PROT_EXEC, MAP_PRIVATE, file.descriptor, 0);
+  void* pages = mmap(nullptr, code.size(), code_protection(), MAP_PRIVATE, file.descriptor, 0);
   if (pages == MAP_FAILED) return failure(errno);
   return {.pages = static_cast<u8*>(pages)};
 }

@@ -116,7 +116,7 @@ inline Ints to_ints(Floats value) {
 #elif defined(__x86_64__)
   return as<Ints>(_mm_cvtps_epi32(value));
 #else
-  value = (value > -0x1p31F) & (value < 0x1p31F) ? value : splat(-0x1p31F);
+  value = ((value > -0x1p31F) & (value < 0x1p31F)) ? value : splat(-0x1p31F);
   for (int i = 0; i < kLanes; ++i) value[i] = __builtin_rintf(value[i]);
   return __builtin_convertvector(value, Ints);
 #endif

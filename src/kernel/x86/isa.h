@@ -24,7 +24,7 @@ constexpr Isa kIsas[] = {
     {.lanes = 8, .registers = 32, .evex = true, .vnni = true},
     {.lanes = 16, .registers = 32, .evex = true, .vnni = true},
 };
-static_assert(std::size(kIsas) == kAllTargets.size());
+static_assert(std::size(kIsas) == static_cast<int>(Target::kAvx512Vnni) + 1);
 
 constexpr const Isa& isa_of(Target target) { return kIsas[static_cast<int>(target)]; }
 
