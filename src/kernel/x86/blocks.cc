@@ -62,7 +62,7 @@ class ChunkLoop {
 
   void emit() {
     e_.mov(codes_, at(&Workspace::a));
-    point_to_rows(e_, rows_, at(&KernelArgs::a_rows), codes_, depth_);
+    generator::point_to_rows<Arch>(e_, rows_, &KernelArgs::a_rows, codes_, depth_);
     e_.xor_(depth_.r32(), depth_.r32());
     e_.mov(chunk_scale_, at(&KernelArgs::chunk_scales_offset));
     e_.mov(codes_, at(&Workspace::b));

@@ -1,27 +1,13 @@
 #include "kernel/x86/emitter.h"
 
-#include <new>
-
-#include "base/check.h"
-
 namespace briskgemm::x86 {
 
-void Emitter::Thrower::handleError(asmjit::Error error, const char* message,
-                                   asmjit::BaseEmitter* /*origin*/) {
-  if (error == asmjit::kErrorOutOfMemory) throw std::bad_alloc();
-  fail<std::logic_error>("BriskGEMM could not generate a kernel: ", message);
-}
-
 Emitter::Emitter(asmjit::CodeHolder& code, KernelKey kernel_key)
-    : key(kernel_key),
-      isa(isa_of(key.access.target)),
-      vector_pool_(~u32{0} >> (32 - isa.registers)),
-      // The frame pointer stays the caller's, for the sake of profilers.
-      general_pool_(0xffff & ~(1U << reg::rsp.id() | 1U << reg::rbp.id() | 1U << kArgs.id())) {
-  if (code.attach(this) != asmjit::kErrorOk) throw std::bad_alloc();
-  setErrorHandler(&thrower_);
-  addDiagnosticOptions(asmjit::DiagnosticOptions::kValidateAssembler);
-}
+    : Assembler(code, kernel_key, isa_of(kernel_key.access.target).lanes,
+                ~u32{0} >> (32 - isa_of(kernel_key.access.target).registers),
+                // The frame pointer stays the caller's, for the sake of profilers.
+                0xffff & ~(1U << reg::rsp.id() | 1U << reg::rbp.id() | 1U << kArgs.id())),
+      isa(isa_of(key.access.target)) {}
 
 asmjit::Error Emitter::_emit(asmjit::InstId id, const asmjit::Operand_& first,
                              const asmjit::Operand_& second, const asmjit::Operand_& third,
@@ -40,35 +26,6 @@ Vec Emitter::part(const Vec& value, int bytes) {
   if (bytes <= 16) return value.xmm();
   if (bytes <= 32) return value.ymm();
   return value.zmm();
-}
-
-Mem Emitter::constant(const Lanes& lanes) {
-  for (const Constant& known : constants_) {
-    if (known.lanes == lanes) return ptr(known.label);
-  }
-  constants_.push_back({lanes, newLabel()});
-  return ptr(constants_.back().label);
-}
-
-Mem Emitter::constant(u32 each_lane) {
-  Lanes lanes;
-  lanes.fill(each_lane);
-  return constant(lanes);
-}
-
-Label Emitter::here() {
-  const Label label = newLabel();
-  bind(label);
-  return label;
-}
-
-void Emitter::finish() {
-  for (const auto& code : later_) code();
-  align(asmjit::AlignMode::kData, 64);
-  for (const Constant& known : constants_) {
-    bind(known.label);
-    embed(known.lanes.data(), vector_bytes());
-  }
 }
 
 void Emitter::extract(const Vec& to, const Vec& from, int offset, int bytes) {
@@ -125,18 +82,6 @@ void Emitter::store_bytes(const Mem& to, const Vec& value, int bytes) {
     if (bytes & 2) vpextrw(to.cloneAdjusted(bytes & 12), low, (bytes & 12) / 2);
     if (bytes & 1) vpextrb(to.cloneAdjusted(bytes & 14), low, bytes & 14);
   }
-}
-
-std::vector<Vec> Registers::vectors(int count) {
-  std::vector<Vec> claimed(count);
-  for (Vec& one : claimed) one = vector();
-  return claimed;
-}
-
-std::vector<Gp> Registers::generals(int count) {
-  std::vector<Gp> claimed(count);
-  for (Gp& one : claimed) one = general();
-  return claimed;
 }
 
 }  // namespace briskgemm::x86

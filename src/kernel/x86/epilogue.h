@@ -2,7 +2,7 @@
 // vector registers besides the sums.
 #pragma once
 
-#include "kernel/x86/tile_part.h"
+#include "kernel/x86/arch.h"
 
 namespace briskgemm::x86 {
 

@@ -24,7 +24,7 @@ class ColumnLoop {
 
   void emit() {
     e_.mov(column_, at(&Workspace::a));
-    point_to_rows(e_, rows_, at(&KernelArgs::a_rows), column_, depth_);
+    generator::point_to_rows<Arch>(e_, rows_, &KernelArgs::a_rows, column_, depth_);
     e_.mov(stride_, at(&KernelArgs::b_stride_bytes));
     e_.lea(three_strides_, ptr(stride_, stride_, 1));
     e_.xor_(depth_.r32(), depth_.r32());

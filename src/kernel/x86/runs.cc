@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernel/generator/loop_nest.h"
 #include "kernel/x86/epilogue.h"
 #include "kernel/x86/multiplier.h"
 #include "kernel/x86/panel_reader.h"
@@ -16,11 +17,6 @@ bool is_along_depth(const Emitter& e) { return e.key.access.reading == Reading::
 
 int a_bytes_in_step(const Emitter& e) {
   return is_along_depth(e) ? e.vector_bytes() : a_step_bytes(e.key.access.dot);
-}
-
-bool may_have_tail(const Emitter& e) {
-  return traits(e.key.access.dot).a_format == AFormat::kBytes &&
-         !has_own_lanes(e.key.access.reading);
 }
 
 // Adds the products of all taps to a tile's sums. It holds its registers only while it lives.
@@ -53,7 +49,7 @@ class TapLoop {
     begin();
     const Label done = e_.newLabel();
     e_.mov(limit_, at(&Workspace::a));
-    point_to_rows(e_, rows_, at(&KernelArgs::a_rows), limit_, depth_);
+    generator::point_to_rows<Arch>(e_, rows_, &KernelArgs::a_rows, limit_, depth_);
     const Gp& tap = limit_;
     e_.mov(tap, at(&KernelArgs::taps));
     e_.cmp(tap, at(&KernelArgs::taps_end));
@@ -126,7 +122,7 @@ class TapLoop {
       e_.add(limit_, slack);
     }
     steps_until_limit(1);
-    if (!may_have_tail(e_)) return;
+    if (!generator::may_have_tail(access_)) return;
 
     const Label no_tail = e_.newLabel();
     e_.add(depth_, at(&Workspace::tail_bytes));
@@ -307,20 +303,7 @@ void emit_run_tile(Emitter& e, int rows) {
 }
 
 void emit_run_lengths(Emitter& e) {
-  Registers registers(e);
-  const Gp whole = registers.general();
-  e.mov(whole, at(&KernelArgs::run_bytes));
-  if (may_have_tail(e)) {
-    const Gp tail = registers.general();
-    e.mov(tail, whole);
-    e.and_(tail, a_bytes_in_step(e) - 1);
-    e.sub(whole, tail);
-    e.mov(at(&Workspace::tail_bytes), tail);
-    e.imul(tail, tail, -8);
-    e.add(tail, 32);
-    e.mov(at(&Workspace::tail_shift), tail);
-  }
-  e.mov(at(&Workspace::whole_run_bytes), whole);
+  generator::split_runs<Arch>(e, generator::may_have_tail(e.key.access) ? a_bytes_in_step(e) : 0);
 }
 
 }  // namespace briskgemm::x86

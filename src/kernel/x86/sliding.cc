@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernel/generator/first_values.h"
 #include "kernel/x86/arrange.h"
 #include "kernel/x86/epilogue.h"
 #include "kernel/x86/multiplier.h"
@@ -315,22 +316,8 @@ void begin_with_row_terms(Emitter& e, const Sums& sums) {
   LineLoop(e, totals, Factors::kOnes).emit();
   if (!depthwise) spread_group_totals(e, sums);
 
-  const TilePart part{.sums = sums};
-  PartColumns columns(e, part);
-  Registers registers(e);
-  const Gp factors = registers.general();
-  const Vec factor = registers.vector();
-  const Vec zero = registers.vector();
-  e.zero(zero);
-  columns.point_to(factors, &EpilogueArgs::factors);
-  for (int vector = 0; vector < sums.vectors; ++vector) {
-    columns.load(factor, ptr(factors), vector);
-    e.vpsubd(factor, zero, factor);
-    for (int row = 0; row < sums.rows; ++row) {
-      e.vpmulld(sums(row, vector), sums(row, vector), factor);
-    }
-  }
-  emit_add_first_values(e, part);
+  PartColumns columns(e, {.sums = sums});
+  generator::FirstValues<Arch>(e, sums, columns).add_to_row_terms();
 }
 
 }  // namespace

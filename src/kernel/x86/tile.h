@@ -1,6 +1,7 @@
-// The registers that hold a tile's sums.
+// How a tile's columns fall into vectors and masks.
 #pragma once
 
+#include "kernel/generator/tile.h"
 #include "kernel/x86/workspace.h"
 
 namespace briskgemm::x86 {
@@ -29,37 +30,14 @@ inline bool needs_masks(const Emitter& e) {
   return e.key.tile.trimmed || (e.isa.evex && slides(e.key.access.reading) && tile_vectors(e) == 3);
 }
 
-// A grid of vector registers.
-struct Sums {
-  Sums(Registers& registers, int row_count, int vector_count)
-      : rows(row_count), vectors(vector_count), by_row(registers.vectors(rows * vectors)) {}
+// Whether the columns of the tile's vector `vector` are known only at run time.
+inline bool is_masked(const Emitter& e, int vector) {
+  return e.key.tile.trimmed && vector == tile_vectors(e) - 1;
+}
 
-  int size() const { return rows * vectors; }
-  const Vec& operator()(int row, int vector) const { return by_row[row * vectors + vector]; }
-
-  // Calls visit(sum, row, vector) for each.
-  template <class Visit>
-  void each(Visit visit) const {
-    for (int row = 0; row < rows; ++row) {
-      for (int vector = 0; vector < vectors; ++vector) visit((*this)(row, vector), row, vector);
-    }
-  }
-
-  // The first `row_count` rows of `vector_count` vectors from `first_vector` on.
-  Sums part(int row_count, int first_vector, int vector_count) const {
-    Sums some = *this;
-    some.rows = row_count;
-    some.vectors = vector_count;
-    some.by_row.clear();
-    for (int row = 0; row < row_count; ++row) {
-      for (int i = 0; i < vector_count; ++i) some.by_row.push_back((*this)(row, first_vector + i));
-    }
-    return some;
-  }
-
-  int rows;
-  int vectors;
-  std::vector<Vec> by_row;
-};
+// The columns of a vector that isn't masked.
+inline int columns_in_vector(const Emitter& e, int vector) {
+  return generator::columns_in_vector(e.key.tile, e.lanes, vector);
+}
 
 }  // namespace briskgemm::x86

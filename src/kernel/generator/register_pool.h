@@ -35,6 +35,12 @@ class RegisterClaims {
     return claim(std::countr_zero(pool_.free_));
   }
 
+  // The number of the highest free register.
+  int claim_highest() {
+    expect(pool_.free_ != 0, "a kernel's values fit the registers");
+    return claim(31 - std::countl_zero(pool_.free_));
+  }
+
   // For a register that an instruction or the calling convention prescribes.
   int claim(int number) {
     const u32 bit = u32{1} << number;
