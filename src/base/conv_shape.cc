@@ -4,7 +4,6 @@
 #include "base/numbers.h"
 
 namespace briskgemm::detail {
-namespace {}  // namespace
 
 i64 ConvShape::padded_size(int axis) const {
   return i64{axes[axis].input} + axes[axis].pad_before + axes[axis].pad_after;

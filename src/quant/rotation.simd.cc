@@ -139,7 +139,7 @@ class Span {
     }
   }
 
-  const Butterfly butterfly_;
+  Butterfly butterfly_;
   Floats values_[kLines][kLineVectors];
 };
 
@@ -155,7 +155,7 @@ template <int kBits, bool kBack>
   constexpr int kSegments = 1 << kBits;
   static constexpr Factors<4> kSigns(kBits);
   const i64 length = count / (kSegments * kLineLanes) * kLineLanes;
-  const Butterfly butterfly;
+  Butterfly butterfly;
   for (i64 at = 0; at < length; at += kLanes) {
     const auto factors = [&](int segment) {
       return load<Floats>(kSigns.at + (at + segment * kLineLanes) % kSigns.kCount);
