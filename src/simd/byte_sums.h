@@ -12,6 +12,8 @@ inline Ints byte_sums(Vector<u8> bytes) {
   return as<Ints>(_mm512_sad_epu8(as<__m512i>(bytes), __m512i{}));
 #elif defined(__AVX2__)
   return as<Ints>(_mm256_sad_epu8(as<__m256i>(bytes), __m256i{}));
+#elif defined(__aarch64__)
+  return as<Ints>(vpaddlq_u16(vpaddlq_u8(bytes)));
 #else
   const BytePairs halves = unsigned_pairs(bytes);
   return add_pair_products(halves.even + halves.odd, splat<i16>(1));

@@ -20,12 +20,11 @@ inline constexpr bool kHasFusedMultiplyAdd = true;
 inline Floats fused_multiply_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
 #elif defined(__FMA__)
 inline Floats fused_multiply_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
+#elif defined(__aarch64__)
+inline Floats fused_multiply_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
 #else
-#ifdef __x86_64__
-[[gnu::noinline]]  // Each lane is a call of the C library, so inlining would only add code.
-#endif
-inline Floats
-fused_multiply_add(Floats a, Floats b, Floats c) {
+// Each lane is a call of the C library, so inlining would only add code.
+[[gnu::noinline]] inline Floats fused_multiply_add(Floats a, Floats b, Floats c) {
   for (int i = 0; i < kLanes; ++i) c[i] = __builtin_fmaf(a[i], b[i], c[i]);
   return c;
 }
@@ -64,6 +63,8 @@ Floats codes_as_floats(PackedCodes<kBits> packed) {
 #elif defined(__AVX2__)
     if constexpr (kBits == 2) return _mm256_permutevar_ps(values, as<__m256i>(words >> shifts));
     return __builtin_convertvector((words >> shifts) & kMask, Floats);
+#elif defined(__aarch64__)
+    return __builtin_convertvector((words >> shifts) & kMask, Floats);
 #else
     // SSE2 can't shift its lanes by different counts, but it can scale them.
     const Floats units = 1.0F / __builtin_convertvector(splat(1) << shifts, Floats);
@@ -99,6 +100,8 @@ auto pack_codes(Vector<u8> codes) {
 inline u16 half_bits(float value) {
 #ifdef __F16C__
   return _mm_extract_epi16(_mm_cvtps_ph(_mm_set1_ps(value), _MM_FROUND_TO_NEAREST_INT), 0);
+#elif defined(__aarch64__)
+  return to_halves(splat(value))[0];
 #else
   return detail::to_half(value, true);
 #endif
@@ -107,6 +110,8 @@ inline u16 half_bits(float value) {
 inline float round_to_half(float value) {
 #ifdef __F16C__
   return _mm_cvtph_ps(_mm_cvtps_ph(_mm_set1_ps(value), _MM_FROUND_TO_NEAREST_INT))[0];
+#elif defined(__aarch64__)
+  return from_halves(to_halves(splat(value)))[0];
 #else
   return detail::from_half(half_bits(value));
 #endif
@@ -118,7 +123,7 @@ struct SplatPair {
 };
 
 inline SplatPair splat_two_halves(const void* from) {
-#ifdef __F16C__
+#if defined(__F16C__) || defined(__aarch64__)
   const Floats both = from_halves(as<Halves>(Vector<i32, kLanes / 2>{} + load<i32>(from)));
   return {shuffle(both, both, [](int i) { return i & ~1; }),
           shuffle(both, both, [](int i) { return i | 1; })};

@@ -29,6 +29,8 @@ inline Halves to_halves(Floats value) {
 #endif
   asm("" : "+v"(halves));  // Converting straight to memory is slower on Zen.
   return as<Halves>(halves);
+#elif defined(__aarch64__)
+  return as<Halves>(vcvt_f16_f32(value));
 #else
   return each_lane<Halves>(value, [](float x) { return detail::to_half(x, true); });
 #endif
@@ -39,6 +41,8 @@ inline Floats from_halves(Halves value) {
   return _mm512_maskz_cvtph_ps(kAllLanes, as<__m256i>(value));
 #elif defined(__F16C__)
   return _mm256_cvtph_ps(as<__m128i>(value));
+#elif defined(__aarch64__)
+  return vcvt_f32_f16(as<float16x4_t>(value));
 #else
   return each_lane<Floats>(value, [](u16 x) { return detail::from_half(x); });
 #endif

@@ -92,6 +92,16 @@ Ints widen(Vector<T, kLanes> value) {
       const auto x = as<__m128i>(value);
       return as<Ints>(kSigned ? _mm256_cvtepi16_epi32(x) : _mm256_cvtepu16_epi32(x));
     }
+#elif defined(__aarch64__)
+    if constexpr (sizeof(T) == 1) {
+      const uint8x8_t x = as<uint8x8_t>(vdup_n_u32(as<u32>(value)));
+      const int16x8_t words =
+          kSigned ? as<int16x8_t>(vmovl_s8(as<int8x8_t>(x))) : as<int16x8_t>(vmovl_u8(x));
+      return vmovl_s16(vget_low_s16(words));
+    } else {
+      return kSigned ? as<Ints>(vmovl_s16(as<int16x4_t>(value)))
+                     : as<Ints>(vmovl_u16(as<uint16x4_t>(value)));
+    }
 #endif
   }
   return __builtin_convertvector(value, Ints);
@@ -116,9 +126,7 @@ inline Ints to_ints(Floats value) {
 #elif defined(__x86_64__)
   return as<Ints>(_mm_cvtps_epi32(value));
 #else
-  value = ((value > -0x1p31F) & (value < 0x1p31F)) ? value : splat(-0x1p31F);
-  for (int i = 0; i < kLanes; ++i) value[i] = __builtin_rintf(value[i]);
-  return __builtin_convertvector(value, Ints);
+  return vbslq_s32(vcltq_f32(value, splat(0x1p31F)), vcvtnq_s32_f32(value), splat(INT32_MIN));
 #endif
 }
 
@@ -128,6 +136,12 @@ Vector<T, kLanes> narrow(Ints value) {
 #ifdef __AVX512F__
   if constexpr (sizeof(T) == 1) {
     return as<Vector<T, kLanes>>(_mm512_maskz_cvtepi32_epi8(kAllLanes, as<__m512i>(value)));
+  }
+#elif defined(__aarch64__)
+  if constexpr (sizeof(T) == 1) {
+    const int16x4_t words = vmovn_s32(value);
+    const int8x8_t bytes = vmovn_s16(vcombine_s16(words, words));
+    return as<Vector<T, kLanes>>(vget_lane_u32(as<uint32x2_t>(bytes), 0));
   }
 #endif
   if constexpr (sizeof(T) == 1) {

@@ -37,6 +37,8 @@ inline Ints multiply_add_shift(Ints a, i32 factor, u64 addend, int shift) {
     return as<Wide>(_mm512_maskz_mul_epi32(0xff, as<__m512i>(x), as<__m512i>(splat(factor))));
 #elif defined(__AVX2__)
     return as<Wide>(_mm256_mul_epi32(as<__m256i>(x), as<__m256i>(splat(factor))));
+#elif defined(__aarch64__)
+    return as<Wide>(vmull_n_s32(vmovn_s64(as<int64x2_t>(x)), factor));
 #else
     return as<Wide>((as<Vector<i64> >(x << 32) >> 32) * factor);
 #endif

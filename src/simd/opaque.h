@@ -16,6 +16,8 @@ template <class T>
   } else {
 #ifdef __x86_64__
     asm("" : "+v"(value));
+#elif defined(__aarch64__)
+    asm("" : "+w"(value));
 #endif
   }
   return value;

@@ -29,6 +29,8 @@ inline bool any_lane(Ints lanes) {
   return _mm512_test_epi32_mask(as<__m512i>(lanes), as<__m512i>(lanes)) != 0;
 #elif defined(__AVX2__)
   return _mm256_testz_si256(as<__m256i>(lanes), as<__m256i>(lanes)) == 0;
+#elif defined(__aarch64__)
+  return vmaxvq_u32(as<uint32x4_t>(lanes)) != 0;
 #else
   return reduce(lanes, [](auto a, auto b) { return a | b; }) != 0;
 #endif

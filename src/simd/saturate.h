@@ -36,14 +36,10 @@ inline Vector<u8> saturate_to_bytes(Ints a, Ints b, Ints c, Ints d, Vector<i16> 
   return in_source_order(bytes, std::make_integer_sequence<int, kLanes>{});
 #undef BRISKGEMM_INTRINSIC
 #else
-  const Ints least = splat<i32>(-offset[0]);
-  const auto words = [&](Ints x) {
-    return narrow<u16>(lesser(greater(x, least), least + 255) - least);
+  const auto words = [&](Ints low, Ints high) {
+    return vqaddq_s16(vqmovn_high_s32(vqmovn_s32(low), high), offset);
   };
-  const auto bytes = [&](Ints low, Ints high) {
-    return __builtin_convertvector(join(words(low), words(high)), Vector<u8, 2 * kLanes>);
-  };
-  return join(bytes(a, b), bytes(c, d));
+  return vqmovun_high_s16(vqmovun_s16(words(a, b)), words(c, d));
 #endif
 }
 

@@ -9,6 +9,8 @@
 #include <utility>
 #ifdef __x86_64__
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 #include "base/numbers.h"
@@ -145,6 +147,9 @@ Sums add_pair_products(Words a, Words b) {
 #endif
 #ifdef __AVX512F__
   if constexpr (sizeof a == 64) return as<Sums>(_mm512_madd_epi16(as<__m512i>(a), as<__m512i>(b)));
+#endif
+#ifdef __aarch64__
+  if constexpr (sizeof a == 16) return as<Sums>(vpaddlq_s16(as<int16x8_t>(a * b)));
 #endif
   const auto products = as<Vector<u32, sizeof a / 4>>(a * b);
   return (as<Sums>(products << 16) >> 16) + (as<Sums>(products) >> 16);

@@ -14,6 +14,8 @@ inline Vector<i16> to_words(HalfBytes bytes) {
   return as<Vector<i16>>(_mm512_cvtepu8_epi16(as<__m256i>(bytes)));
 #elif defined(__AVX2__)
   return as<Vector<i16>>(_mm256_cvtepu8_epi16(as<__m128i>(bytes)));
+#elif defined(__aarch64__)
+  return as<Vector<i16>>(vmovl_u8(bytes));
 #else
   return __builtin_convertvector(bytes, Vector<i16>);
 #endif
@@ -24,9 +26,8 @@ inline Vector<u32> add_word_products(Vector<i16> a, Vector<i16> b) {
 #ifdef __x86_64__
   return as<Vector<u32>>(add_pair_products(a, b));
 #else
-  const auto low = [](Vector<i16> x) { return as<Ints>(as<Vector<u32>>(x) << 16) >> 16; };
-  const auto high = [](Vector<i16> x) { return as<Ints>(x) >> 16; };
-  return as<Vector<u32>>(low(a) * low(b)) + as<Vector<u32>>(high(a) * high(b));
+  const int32x4_t low = vmull_s16(vget_low_s16(a), vget_low_s16(b));
+  return as<Vector<u32>>(vpaddq_s32(low, vmull_high_s16(a, b)));
 #endif
 }
 
