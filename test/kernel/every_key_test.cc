@@ -45,7 +45,9 @@ std::vector<AccessKey> with_every_layout(AccessKey access) {
   }
   for (const Panels panels :
        {Panels::kNarrow, Panels::kWide, Panels::kPlain, Panels::kPlainColumns}) {
-    if (panels == Panels::kPlainColumns && access.dot != Dot::kFloat32) continue;
+    const bool transposes = access.dot == Dot::kFloat32 &&
+                            backend_of(access.target).costs.most_rows_for_plain_columns > 0;
+    if (panels == Panels::kPlainColumns && !transposes) continue;
     access.panels = panels;
     keys.push_back(access);
   }
@@ -110,7 +112,7 @@ std::vector<EpilogueKey> every_epilogue(AccessKey access) {
   for (u32 bits = 0; bits <= UINT16_MAX; ++bits) {
     const auto key = std::bit_cast<EpilogueKey>(static_cast<u16>(bits));
     if (key.residual > Residual::kMultiplied || key.bounds > Bounds::kBoth) continue;
-    if (key.row_terms && (floats || slides(access.reading))) continue;
+    if (key.row_terms && floats) continue;
     if (!key.scales && (key.row_boosts || key.bias == Bias::kAfterScale)) continue;
     const bool bytes = output_bytes(key.output) == 1;
     if (bytes ? key.residual == Residual::kMultiplied || key.row_scales || key.row_boosts
@@ -139,7 +141,8 @@ testing::AssertionResult generates(KernelKey key) {
 class EveryKey : public testing::TestWithParam<Target> {
  protected:
   void SetUp() override {
-    if (backend_of(GetParam()).generate == nullptr) GTEST_SKIP() << "it generates no code";
+    if (backend_of(GetParam()).generate == nullptr)
+      GTEST_SKIP() << "this build generates no code for it";
   }
 };
 BRISKGEMM_FOR_EACH_TARGET(EveryKey);

@@ -16,7 +16,7 @@ namespace briskgemm::generator {
 //     add_shifted(r, index, k)                  r += index << k
 //     jump_if_less(r, f, label)
 //     count_down(f, label)                      subtracts 1, and jumps unless that gives 0
-//     memory(r, k)   memory(r, r)   field(r, member)     these give a Mem
+//     memory(r, k)   memory(r, r)   field(r, member)   argument(f)   in_args(k)    each gives a Mem
 template <class Arch>
 class LoopNest {
  public:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernel/generator/totals.h"
 #include "kernel/x86/arrange.h"
 #include "kernel/x86/epilogue.h"
 #include "kernel/x86/multiplier.h"
@@ -15,17 +16,7 @@ constexpr int kPassVectors = 2;
 constexpr int kBlockLeadBytes = 8192;
 constexpr u32 kLowHalfOfEachByte = 0x0f0f0f0f;
 
-// Where a tile's float totals are: in registers if there are enough, else in the workspace.
-struct Totals {
-  int rows;
-  int vectors;
-  std::optional<Sums> in_registers;
-
-  int size() const { return rows * vectors; }
-  Mem in_memory(const Emitter& e, int row, int vector) const {
-    return spare_vector(e, row * vectors + vector);
-  }
-};
+using Totals = generator::Totals<Arch>;
 
 // Adds all chunks to the totals. It holds its registers only while it lives.
 class ChunkLoop {
@@ -303,49 +294,15 @@ class ChunkLoop {
   const Gp ahead_;
 };
 
-// Calls visit(part) for all totals, a few at a time if they have to be brought from memory.
-template <class Visit>
-void each_part(Emitter& e, const Totals& totals, Visit visit) {
-  if (totals.in_registers) return visit(TilePart{.sums = *totals.in_registers});
-  for (int first = 0; first < totals.vectors; first += kPassVectors) {
-    Registers registers(e);
-    const Sums sums(registers, totals.rows, std::min(kPassVectors, totals.vectors - first));
-    visit(TilePart{.sums = sums, .first_vector = first});
-  }
-}
-
-void begin(Emitter& e, const Totals& totals) {
-  each_part(e, totals, [&](const TilePart& part) {
-    emit_first_values(e, part);
-    if (totals.in_registers) return;
-    part.sums.each([&](const Vec& sum, int row, int vector) {
-      e.vmovups(totals.in_memory(e, row, part.first_vector + vector), sum);
-    });
-  });
-}
-
-void finish(Emitter& e, const Totals& totals) {
-  each_part(e, totals, [&](const TilePart& part) {
-    if (!totals.in_registers) {
-      part.sums.each([&](const Vec& sum, int row, int vector) {
-        e.vmovups(sum, totals.in_memory(e, row, part.first_vector + vector));
-      });
-    }
-    emit_epilogue(e, part);
-  });
-}
-
 }  // namespace
 
 void emit_block_tile(Emitter& e, int rows) {
   Registers registers(e);
-  Totals totals{.rows = rows, .vectors = tile_vectors(e), .in_registers = {}};
-  if (totals.size() + ChunkLoop::registers_needed(e, rows, totals.vectors) <= e.free_vectors()) {
-    totals.in_registers.emplace(registers, rows, totals.vectors);
-  }
-  begin(e, totals);
+  const int vectors = tile_vectors(e);
+  const Totals totals(e, registers, rows, vectors, ChunkLoop::registers_needed(e, rows, vectors));
+  totals.begin(e, kPassVectors, [&](const TilePart& part) { emit_first_values(e, part); });
   ChunkLoop(e, totals).emit();
-  finish(e, totals);
+  totals.finish(e, kPassVectors, [&](const TilePart& part) { emit_epilogue(e, part); });
 }
 
 }  // namespace briskgemm::x86

@@ -11,6 +11,7 @@ class ScalarMath {
 
   static Mem memory(const Gp& base, auto offset) { return ptr(base, offset); }
   static Mem field(const Gp& pointer, auto member) { return field_at(pointer, member); }
+  static Mem in_args(int offset) { return ptr(kArgs, offset); }
   static Mem argument(auto member) { return at(member); }
 
   void set(auto to, auto from) { e_.mov(operand(to), operand(from)); }
