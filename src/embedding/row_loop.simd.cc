@@ -5,8 +5,8 @@
 namespace briskgemm {
 namespace {
 
-// Eight accumulators hide the latency of the arithmetic. Where that is a call of the C library,
-// more than two would only add code.
+// Eight accumulators hide the latency of the arithmetic. Where that is a call, more than two
+// would only add code.
 constexpr int kMostVectors = kHasFusedMultiplyAdd ? 8 : 2;
 
 // How many indices before its turn a row is prefetched, across the ends of bags. On Zen 5, L2 is

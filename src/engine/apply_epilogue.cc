@@ -4,6 +4,7 @@
 #include <cfloat>
 #include <cmath>
 
+#include "base/rounding.h"
 #include "engine/lower_epilogue.h"
 #include "engine/tiling.h"
 #include "kernel/target.h"
@@ -62,7 +63,7 @@ class ExactSums {
     if (wrapped_depth) {
       // The true sums span less than 2^32, so they are within an int32 of their centre.
       const auto [least, most] = sum_bounds(*wrapped_depth, zero_point);
-      centre = static_cast<i64>(std::ceil((least + most) / 2));
+      centre = static_cast<i64>(whole_above((least + most) / 2));
       factors_[j] = 0;
     }
     centres_[j] = static_cast<u32>(centre);

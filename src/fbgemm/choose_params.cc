@@ -6,6 +6,7 @@
 
 #include "base/check.h"
 #include "base/numbers.h"
+#include "base/rounding.h"
 #include "fbgemm/QuantUtils.h"
 #include "quant/real_range.h"
 #include "simd/in_default_environment.h"
@@ -34,8 +35,8 @@ RealRange symmetric_range(RealRange range, i64 steps) {
 }
 
 float next_power_of_two(float value) {
-  int exponent = 0;
-  return std::frexp(value, &exponent) == 0.5F ? value : std::ldexp(1.0F, exponent);
+  const double above = briskgemm::power_of_two(briskgemm::exponent_above(value));
+  return above / 2 == value ? value : static_cast<float>(above);
 }
 
 int bits_to_hold(i32 qmin, i32 qmax) {
@@ -71,7 +72,8 @@ TensorQuantizationParams choose_params(float min, float max, i32 qmin, i32 qmax,
     scale = kLeastScale;
   }
 
-  const auto middle = static_cast<i32>(std::nearbyint((static_cast<double>(qmin) + qmax) / 2));
+  const auto middle =
+      static_cast<i32>(briskgemm::nearest_whole((static_cast<double>(qmin) + qmax) / 2));
   const i32 zero_point =
       symmetric ? middle : briskgemm::choose_zero_point(range, scale, qmin, qmax);
   return {scale, zero_point, bits_to_hold(qmin, qmax)};
@@ -83,10 +85,10 @@ struct FixedPoint {
 };
 
 FixedPoint to_fixed_point(float real, int precision) {
-  int exponent = 0;
-  const double fraction = std::frexp(double{real}, &exponent);
-  const double limit = std::ldexp(1.0, precision - 1);
-  double multiplier = std::nearbyint(fraction * limit);
+  int exponent = briskgemm::exponent_above(real);
+  const double fraction = real / briskgemm::power_of_two(exponent);
+  const double limit = briskgemm::power_of_two(precision - 1);
+  double multiplier = briskgemm::nearest_whole(fraction * limit);
   if (multiplier == limit) {  // Rounding has carried into the sign bit.
     multiplier /= 2;
     ++exponent;

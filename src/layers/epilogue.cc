@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/check.h"
+#include "base/rounding.h"
 
 namespace briskgemm::detail {
 namespace {
@@ -45,7 +46,7 @@ Epilogue float_epilogue(const Image& image) {
 // The byte that stands for `real`.
 float quantized_bound(float real, const LayerSpec& spec) {
   const auto [least, most] = range_of(spec.output_type());
-  const double byte = std::nearbyint(double{real} / spec.output.scale) + spec.output.zero_point;
+  const double byte = nearest_whole(double{real} / spec.output.scale) + spec.output.zero_point;
   return static_cast<float>(std::clamp<double>(byte, least, most));
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/check.h"
 #include "base/overlap.h"
+#include "base/rounding.h"
 #include "kernel/target.h"
 #include "layers/spec.h"
 #include "quant/quantize.h"
@@ -57,13 +58,13 @@ Quantization finest_quantization(float min, float max) {
   const double exact_scale = (double{range.max} - range.min) / (most - least);
   auto scale = static_cast<float>(exact_scale);
   // A subnormal scale has so few digits that rounding it down would cut off much of the range.
-  if (scale < FLT_MIN && scale < exact_scale) scale = std::nextafter(scale, 1.0F);
+  if (scale < FLT_MIN && scale < exact_scale) scale = float_above(scale);
   const i32 zero_point = choose_zero_point(range, scale, least, most);
 
   // Rounding the zero point can push an outermost byte past the greatest float.
   const auto reach = static_cast<float>(std::max(zero_point - least, most - zero_point));
   scale = std::min(scale, FLT_MAX / reach);
-  if (std::isinf(scale * reach)) scale = std::nextafter(scale, 0.0F);
+  if (std::isinf(scale * reach)) scale = float_below(scale);
   return {scale, zero_point};
 }
 

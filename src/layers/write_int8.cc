@@ -5,6 +5,7 @@
 #include <numeric>
 #include <vector>
 
+#include "base/rounding.h"
 #include "briskgemm/detail/int8_conv.h"
 #include "kernel/target.h"
 #include "layers/source.h"
@@ -27,7 +28,7 @@ float round_channel(const float* weights, i64 depth, float largest, float boost,
   const double exact_scale = double{largest} / kMostValue / boost;
   auto scale = static_cast<float>(exact_scale);
   // A subnormal scale has so few digits that rounding it down would cut off the largest weights.
-  if (scale < FLT_MIN && scale < exact_scale) scale = std::nextafter(scale, 1.0F);
+  if (scale < FLT_MIN && scale < exact_scale) scale = float_above(scale);
   constexpr Grid kGrid{.multiplier = 1, .zero_point = 0, .lowest = -128, .highest = 127};
   simd_ops<QuantizeOps>().divide_to_bytes(weights, reinterpret_cast<u8*>(values), depth, kGrid,
                                           scale * boost);

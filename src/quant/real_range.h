@@ -6,6 +6,7 @@
 
 #include "base/check.h"
 #include "base/numbers.h"
+#include "base/rounding.h"
 
 namespace briskgemm {
 
@@ -32,7 +33,7 @@ inline i32 choose_zero_point(RealRange range, double scale, double lowest, doubl
   const bool from_below =
       std::abs(lowest) + std::abs(min_steps) < std::abs(highest) + std::abs(max_steps);
   const double exact = from_below ? lowest - min_steps : highest - max_steps;
-  return static_cast<i32>(std::nearbyint(std::clamp(exact, lowest, highest)));
+  return static_cast<i32>(nearest_whole(std::clamp(exact, lowest, highest)));
 }
 
 }  // namespace briskgemm

@@ -2,33 +2,12 @@
 // share bytes, the first code in the lowest bits.
 #pragma once
 
+#include "simd/fused.h"
 #include "simd/half_lanes.h"
 #include "simd/shuffle.h"
 
 namespace briskgemm {
 namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces): each build needs its own copy.
-
-// Whether fused_multiply_add() is an instruction, and not a call for each lane.
-#if defined(__x86_64__) && !defined(__FMA__)
-inline constexpr bool kHasFusedMultiplyAdd = false;
-#else
-inline constexpr bool kHasFusedMultiplyAdd = true;
-#endif
-
-// a * b + c, rounded once.
-#if defined(__AVX512F__)
-inline Floats fused_multiply_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
-#elif defined(__FMA__)
-inline Floats fused_multiply_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
-#elif defined(__aarch64__)
-inline Floats fused_multiply_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
-#else
-// Each lane is a call of the C library, so inlining would only add code.
-[[gnu::noinline]] inline Floats fused_multiply_add(Floats a, Floats b, Floats c) {
-  for (int i = 0; i < kLanes; ++i) c[i] = __builtin_fmaf(a[i], b[i], c[i]);
-  return c;
-}
-#endif
 
 // The bytes of kLanes codes.
 template <int kBits>

@@ -8,26 +8,6 @@
 namespace briskgemm {
 namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces): each build needs its own copy.
 
-// fused_multiply_add() on less than a whole vector.
-inline float fused_multiply_add(float a, float b, float c) {
-#ifdef __FMA__
-  // qemu 7.2 reads 16 bytes for this instruction's memory operand, so it must not get one.
-  asm("" : "+v"(a), "+v"(b));
-#endif
-  return __builtin_fmaf(a, b, c);
-}
-
-#ifdef __FMA__
-template <class V>
-V fused_multiply_add(V a, V b, V c) {
-  if constexpr (sizeof(V) == 32) {
-    return _mm256_fmadd_ps(a, b, c);
-  } else {
-    return _mm_fmadd_ps(a, b, c);
-  }
-}
-#endif
-
 // The low 32 bits of (a * factor + addend) >> shift, worked out in 64 bits. The shift is up to 32.
 inline Ints multiply_add_shift(Ints a, i32 factor, u64 addend, int shift) {
   using Wide = Vector<u64>;

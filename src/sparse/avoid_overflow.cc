@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/rounding.h"
 #include "simd/float_environment.h"
 
 namespace briskgemm {
@@ -36,8 +37,8 @@ class LargestPairs {
     for (int p = 0; p < count_; ++p) {
       const auto [a0, a1] = pairs_[p];
       const double sum = a0 * b0 + a1 * b1;
-      if (sum > kHighest) b1 = std::floor((kHighest - a0 * b0) / a1);
-      if (sum < kLowest) b1 = std::ceil((kLowest - a0 * b0) / a1);
+      if (sum > kHighest) b1 = whole_below((kHighest - a0 * b0) / a1);
+      if (sum < kLowest) b1 = whole_above((kLowest - a0 * b0) / a1);
     }
     return b1;
   }

@@ -3,6 +3,7 @@
 
 #include "kernel/activation_steps.h"
 #include "kernel/portable/tile.h"
+#include "simd/fused.h"
 
 namespace briskgemm {
 namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces): each build needs its own copy.
@@ -13,6 +14,12 @@ template <class T, class Value>
   for (int j = 0; j < kPanelColumns; ++j) line[j] = value(j);
 }
 
+// The same for a `value` that gives the vector from j on.
+template <class Value>
+[[gnu::always_inline]] inline void set_vectors(Line<float>& line, Value value) {
+  for (int j = 0; j < kPanelColumns; j += kLanes) store(&line[j], value(j));
+}
+
 // Performs the operations of ActivationSteps.
 struct LineMath {
   using Value = Line<float>*;
@@ -21,6 +28,8 @@ struct LineMath {
 
   static float at(Value value, int j) { return (*value)[j]; }
   static float at(float constant, int /*j*/) { return constant; }
+  static Floats from(Value value, int j) { return load<Floats>(&(*value)[j]); }
+  static Floats from(float constant, int /*j*/) { return splat(constant); }
 
   static void set(Value to, float k) {
     set_each(*to, [&](int) { return k; });
@@ -45,13 +54,16 @@ struct LineMath {
     set_each(*to, [&](int j) { return greater(at(a, j), at(b, j)); });
   }
   static void add_product(Value to, Value a, auto b) {
-    set_each(*to, [&](int j) { return __builtin_fmaf(at(a, j), at(b, j), at(to, j)); });
+    set_vectors(*to,
+                [&](int j) { return fused_multiply_add(from(a, j), from(b, j), from(to, j)); });
   }
   static void subtract_product(Value to, Value a, auto b) {
-    set_each(*to, [&](int j) { return __builtin_fmaf(-at(a, j), at(b, j), at(to, j)); });
+    set_vectors(*to,
+                [&](int j) { return fused_multiply_add(-from(a, j), from(b, j), from(to, j)); });
   }
   static void multiply_then_add(Value to, Value a, auto b) {
-    set_each(*to, [&](int j) { return __builtin_fmaf(at(to, j), at(a, j), at(b, j)); });
+    set_vectors(*to,
+                [&](int j) { return fused_multiply_add(from(to, j), from(a, j), from(b, j)); });
   }
   static void bits_to_exponent(Value to) {
     set_each(*to, [&](int j) { return as<float>(as<u32>(at(to, j)) << 23); });
