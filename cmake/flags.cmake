@@ -9,6 +9,10 @@ function(briskgemm_detect_x86_64)
 endfunction()
 briskgemm_detect_x86_64()
 
+if(NOT WIN32)
+  set(BRISKGEMM_SYSTEM_LIBRARIES -pthread -ldl)
+endif()
+
 # Either would merge code of different vector widths, or private names of different files.
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 foreach(config ${CMAKE_BUILD_TYPE} ${CMAKE_CONFIGURATION_TYPES})
@@ -25,6 +29,10 @@ set(overriding_flags
 if(BRISKGEMM_X86_64)
   # -march doesn't undo an -mavx512f, but -mno-sse3 does, with all else that builds on SSE3.
   list(APPEND overriding_flags -march=x86-64 -mno-sse3 -mfpmath=sse -masm=att)
+endif()
+if(WIN32)
+  # Windows aligns the stack to 16 bytes, and g++ spills wider vectors there with moves that need more.
+  list(APPEND overriding_flags $<$<CXX_COMPILER_ID:GNU>:-Wa,-muse-unaligned-vector-move>)
 endif()
 if(NOT PROJECT_IS_TOP_LEVEL)
   # Unoptimized code calls std::isfinite and its like, of which the linker may pick the copy that

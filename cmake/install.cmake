@@ -19,6 +19,7 @@ set(public_definitions "")
 if(FBGEMM_MEASURE_TIME_BREAKDOWN)
   set(public_definitions -DFBGEMM_MEASURE_TIME_BREAKDOWN)
 endif()
+list(JOIN BRISKGEMM_SYSTEM_LIBRARIES " " system_libraries)
 configure_file(cmake/briskgemm.pc.in briskgemm.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/briskgemm.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 

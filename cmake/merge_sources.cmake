@@ -2,14 +2,20 @@
 # can be compiled as one, for which their private names must differ. CMake's own unity build can't do
 # this for us: it leaves out every source that has flags of its own.
 
-# Replaces the list `variable`, of paths from the current folder, by one generated source for each of
-# their folders. It is called merged/FOLDER/`name`.
+# usage: briskgemm_merge_sources(VARIABLE NAME [ROOT])
+# Replaces the list `variable` by one generated source for each of their folders. It is called
+# merged/FOLDER/`name`, where FOLDER starts from ROOT, or else from the current folder.
 function(briskgemm_merge_sources variable name)
+  set(root ${CMAKE_CURRENT_SOURCE_DIR})
+  if(ARGN)
+    set(root ${ARGN})
+  endif()
   set(folders)
   foreach(source ${${variable}})
-    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${root} OUTPUT_VARIABLE path)
+    cmake_path(RELATIVE_PATH path BASE_DIRECTORY ${root} OUTPUT_VARIABLE folder)
+    cmake_path(GET folder PARENT_PATH folder)
     list(APPEND folders ${folder})
-    set(path ${CMAKE_CURRENT_SOURCE_DIR}/${source})
     string(APPEND lines_of_${folder} "#include \"${path}\"  // NOLINT(bugprone-suspicious-include)\n")
   endforeach()
   list(REMOVE_DUPLICATES folders)

@@ -34,7 +34,7 @@ target_compile_features(briskgemm PUBLIC cxx_std_17)
 target_include_directories(briskgemm BEFORE PRIVATE . PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/briskgemm>)
-target_link_libraries(briskgemm PRIVATE -pthread ${CMAKE_DL_LIBS})
+target_link_libraries(briskgemm PRIVATE ${BRISKGEMM_SYSTEM_LIBRARIES})
 if(FBGEMM_MEASURE_TIME_BREAKDOWN)
   target_compile_definitions(briskgemm PUBLIC FBGEMM_MEASURE_TIME_BREAKDOWN)
 endif()

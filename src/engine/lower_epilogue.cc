@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/check.h"
-#include "base/timer.h"
 #include "kernel/target.h"
+#include "os/timer.h"
 
 namespace briskgemm {
 namespace {

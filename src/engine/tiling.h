@@ -1,9 +1,12 @@
 // Covers a block of the output with launches of kernels.
 #pragma once
 
-#include "base/timer.h"
+#include <array>
+
 #include "kernel/backend.h"
 #include "kernel/cache.h"
+#include "os/per_thread.h"
+#include "os/timer.h"
 
 namespace briskgemm {
 
@@ -59,7 +62,7 @@ inline const Tiling& remembered_tiles(const BlockShape& block) {
     Tiling tiling = {.count = 0, .launches = {}};
   };
   static constexpr int kEntryBits = 3;
-  static thread_local constinit Entry entries[1 << kEntryBits];
+  auto& entries = per_thread<std::array<Entry, 1 << kEntryBits>>();
   const u64 sizes = block.rows + 64 * (block.columns + 64 * block.run_depth);
   Entry& entry = entries[hash_bits(sizes, kEntryBits)];
   if (entry.block != block) [[unlikely]] {

@@ -8,6 +8,7 @@
 #include "engine/lower_epilogue.h"
 #include "fbgemm/SparseStages.h"
 #include "kernel/target.h"
+#include "os/per_thread.h"
 #include "simd/float_environment.h"
 
 namespace briskgemm::detail {
@@ -21,23 +22,23 @@ class HandedBlock {
       : block_(block),
         group_columns_(group_columns),
         a_(a),
-        outer_(std::exchange(current_, this)) {}
-  ~HandedBlock() { current_ = outer_; }
+        outer_(std::exchange(current(), this)) {}
+  ~HandedBlock() { current() = outer_; }
   HandedBlock(const HandedBlock&) = delete;
   HandedBlock& operator=(const HandedBlock&) = delete;
 
   // The one that `sums` belong to, or null. A stage may have copied them elsewhere. It may also be
   // working on sums of its own, which it shows by bringing their row offsets.
   static const HandedBlock* holding(const FinishedBlock& sums, const i32* row_offsets) {
-    if (current_ == nullptr) return nullptr;
-    const FinishedBlock& handed = current_->block_;
+    if (current() == nullptr) return nullptr;
+    const FinishedBlock& handed = current()->block_;
     const i64 row = i64{sums.first_row} - handed.first_row;
     const i64 column = i64{sums.first_column} - handed.first_column;
     const bool inside = row >= 0 && row + sums.rows <= handed.rows && column >= 0 &&
                         column + sums.columns <= handed.columns;
     const bool in_place =
         address_difference(sums.results, handed.results) == (row * handed.ld + column) * 4;
-    return inside && (in_place || row_offsets == nullptr) ? current_ : nullptr;
+    return inside && (in_place || row_offsets == nullptr) ? current() : nullptr;
   }
 
   // Null in a convolution, which has subtracted their term already.
@@ -57,7 +58,7 @@ class HandedBlock {
   }
 
  private:
-  static inline thread_local constinit const HandedBlock* current_ = nullptr;
+  static const HandedBlock*& current() { return per_thread<const HandedBlock*>(); }
 
   const FinishedBlock& block_;
   const int group_columns_;

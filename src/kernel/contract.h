@@ -123,7 +123,15 @@ struct Launch {
   i64 a_block_bytes = 0;  // How far A moves on from block to block, besides a_column_bytes().
 };
 
-using Kernel = void (*)(KernelArgs& args, const Launch& launch);
+// On x86-64, kernels follow System V's calling convention even where the system has another, so
+// that the same code is generated everywhere.
+#ifdef __x86_64__
+#define BRISKGEMM_KERNEL_CONVENTION __attribute__((sysv_abi))
+#else
+#define BRISKGEMM_KERNEL_CONVENTION
+#endif
+
+using Kernel = void(BRISKGEMM_KERNEL_CONVENTION*)(KernelArgs& args, const Launch& launch);
 
 // Far outside a byte's range, whatever the zero point, and safe to convert.
 inline constexpr float kConversionCap = 0x1p20F;

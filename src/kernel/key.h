@@ -93,18 +93,19 @@ struct AccessKey {
   u8 zero_points : 1 = 0;
   u8 signed_image : 1 = 0;  // A sliding kernel adds 128 to each byte of the image.
 
+  // Of a sliding kernel: the filter's width, and how many of its columns lie between two pixels.
+  u8 filter_columns : 5 = 0;
+  u8 filter_stride : 2 = 0;
+  // Of Reading::kSlidingRows: whether the filter has a set of four lines, and the lines left over.
+  u8 has_line_sets : 1 = 0;
+
+  u8 last_lines : 2 = 0;
+  // Of Reading::kSlidingGroups: a group's channels take 2^group_shift steps.
+  u8 group_shift : 2 = 0;
   Fetch fetch : 2 = Fetch::kPlain;
   // With Fetch::kAhead, a tile prefetches 2^ahead_shift panels; or, of block weights, that many
   // cache lines for each chunk.
   u8 ahead_shift : 2 = 0;
-  // Of a sliding kernel: the filter's width, and how many of its columns lie between two pixels.
-  u16 filter_columns : 5 = 0;
-  u8 filter_stride : 2 = 0;
-  // Of Reading::kSlidingRows: whether the filter has a set of four lines, and the lines left over.
-  u8 has_line_sets : 1 = 0;
-  u8 last_lines : 2 = 0;
-  // Of Reading::kSlidingGroups: a group's channels take 2^group_shift steps.
-  u8 group_shift : 2 = 0;
 
   bool operator==(const AccessKey&) const = default;
 };
@@ -162,7 +163,8 @@ struct EpilogueKey {
   bool operator==(const EpilogueKey&) const = default;
 };
 
-// One word without padding, so that finding a kernel takes one comparison.
+// One word without padding, so that finding a kernel takes one comparison. Compilers for Windows
+// pad unless each field has a type of one byte and lies within one byte.
 struct alignas(8) KernelKey {
   AccessKey access;
   TileKey tile;

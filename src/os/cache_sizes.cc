@@ -1,7 +1,9 @@
 #include "os/cache_sizes.h"
 
-#include <cpuinfo.h>
 #include <atomic>
+#ifndef BRISKGEMM_WITHOUT_CPUINFO
+#include <cpuinfo.h>
+#endif
 
 #include "os/system.h"
 
@@ -10,6 +12,12 @@ namespace {
 
 // For a host that tells nothing.
 constexpr CacheSizes kDefaultSizes = {.l1_bytes = 32 << 10, .l2_bytes = 512 << 10};
+
+#ifdef BRISKGEMM_WITHOUT_CPUINFO
+
+CacheSizes ask_cpuinfo() { return {}; }
+
+#else
 
 // Linking a shared cpuinfo could put it in front of the one in libtorch, which would then misread
 // the CPU. So its functions are looked up at run time.
@@ -33,6 +41,8 @@ CacheSizes ask_cpuinfo() {
   return {.l1_bytes = static_cast<i32>(processor->cache.l1d->size),
           .l2_bytes = static_cast<i32>(processor->cache.l2->size)};
 }
+
+#endif
 
 bool is_plausible(CacheSizes sizes) { return sizes.l1_bytes >= 4096 && sizes.l2_bytes >= 4096; }
 

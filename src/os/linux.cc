@@ -106,6 +106,14 @@ CodePages map_code(std::span<const u8> code) {
   return from_file;
 }
 
+// ---- The heap
+
+void* allocate_aligned(std::size_t alignment, std::size_t bytes) {
+  return std::aligned_alloc(alignment, bytes);
+}
+
+void free_aligned(void* memory) { std::free(memory); }
+
 // ---- Caches
 
 namespace {

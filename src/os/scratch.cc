@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <new>
 
+#include "os/per_thread.h"
 #include "os/system.h"
 
 namespace briskgemm {
@@ -19,7 +20,6 @@ struct Arena {
   i64 borrowed_bytes = 0;  // This includes what is borrowed from the heap.
   i64 wanted_bytes = 0;    // The capacity to grow to at the next chance.
 };
-thread_local constinit Arena arena;
 
 void release(void* of_thread) {
   Arena& ending = *static_cast<Arena*>(of_thread);
@@ -29,7 +29,7 @@ void release(void* of_thread) {
 
 // Growing only saves later calls time. So if it fails, the arena stays as it is and forgets the
 // wish, or a small call would fail for the sake of an earlier large one.
-[[gnu::cold, gnu::noinline]] void try_to_grow() {
+[[gnu::cold, gnu::noinline]] void try_to_grow(Arena& arena) {
   void* larger = nullptr;
   if (os::call_at_thread_end(release, &arena)) {
     larger = ::operator new(arena.wanted_bytes, kAlignment, std::nothrow);
@@ -46,8 +46,9 @@ void release(void* of_thread) {
 }  // namespace
 
 Scratch::Scratch(i64 bytes) : bytes_(round_up(bytes, kAlignmentBytes)) {
+  auto& arena = per_thread<Arena>();
   // The arena can move only while nothing is borrowed. Until then the heap takes the excess.
-  if (arena.borrowed_bytes == 0 && arena.wanted_bytes > arena.capacity_bytes) try_to_grow();
+  if (arena.borrowed_bytes == 0 && arena.wanted_bytes > arena.capacity_bytes) try_to_grow(arena);
   const i64 end = arena.borrowed_bytes + bytes_;
   if (end <= arena.capacity_bytes) [[likely]] {
     data_ = arena.data + arena.borrowed_bytes;
@@ -60,7 +61,7 @@ Scratch::Scratch(i64 bytes) : bytes_(round_up(bytes, kAlignmentBytes)) {
 }
 
 Scratch::~Scratch() {
-  arena.borrowed_bytes -= bytes_;
+  per_thread<Arena>().borrowed_bytes -= bytes_;
   if (on_heap_) ::operator delete(data_, kAlignment);
 }
 

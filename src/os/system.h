@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 #include <span>
 
 #include "base/numbers.h"
@@ -31,10 +32,22 @@ struct CodePages {
 // so a forked child and its parent can't touch each other's code. Throws std::bad_alloc.
 CodePages map_code(std::span<const u8> code);
 
+// ---- The heap
+
+// `bytes` is a multiple of `alignment`, which is a power of two. Null if there is no memory.
+void* allocate_aligned(std::size_t alignment, std::size_t bytes);
+void free_aligned(void* memory);
+
+// The calling thread's copy of the `bytes` at `original`, made at its first call and freed after
+// its cleanup. Throws std::bad_alloc. For os/per_thread.h, which needs it only outside ELF.
+void* thread_copy(const void* original, i64 bytes);
+
 // ---- Caches
 
 // What the system itself reports, with 0 for a size that it doesn't know.
 CacheSizes reported_cache_sizes();
+
+// The next two are needed only in a build with cpuinfo.
 
 // False where cpuinfo would fail, which it does for good and with a complaint on stderr.
 bool cpuinfo_can_start();

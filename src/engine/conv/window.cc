@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/timer.h"
 #include "kernel/target.h"
+#include "os/timer.h"
 #include "pack/spread.h"
 
 namespace briskgemm {

@@ -294,7 +294,7 @@ void run_tiles(Tile& tile, i64 rows) {
   }
 }
 
-void run_kernel(KernelArgs& args, const Launch& launch) {
+BRISKGEMM_KERNEL_CONVENTION void run_kernel(KernelArgs& args, const Launch& launch) {
   const i64 width = launch.block_columns;
   for (i64 block = 0; block < launch.blocks; ++block) {
     for (i64 done = 0; done < width; done += kPanelColumns) {
