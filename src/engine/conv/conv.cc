@@ -8,6 +8,7 @@
 #include "engine/conv/missing_taps.h"
 #include "engine/conv/regions.h"
 #include "engine/conv/repeated_columns.h"
+#include "engine/conv/small_conv.h"
 #include "engine/conv/sources.h"
 #include "engine/conv/winograd/run.h"
 #include "engine/sharing.h"
@@ -213,6 +214,7 @@ void run_convolution(const Convolution& conv, int thread_id, int num_threads) {
   if (is_pointwise(shape)) return run_pointwise(conv, thread_id, num_threads);
 
   const DefaultFloatEnvironment environment;
+  if (num_threads == 1 && run_small_convolution(conv)) return;
   const Machine machine{selected_target(), cache_sizes()};
   if (const std::optional<Share> share =
           winograd_share(shape, conv.weights, thread_id, num_threads)) {
