@@ -9,6 +9,9 @@
 namespace briskgemm {
 namespace {
 
+// A staged panel of this depth takes 256 KiB. With it, no crossing outgrows an int32.
+constexpr i64 kMostStagedDepth = 8192;
+
 // Appends launches to a Tiling, from left to right.
 class Tiler {
  public:
@@ -24,8 +27,13 @@ class Tiler {
     const int last_columns = columns_along_depth();
     const i64 end = block_.columns - last_columns;
     const int width = tile_columns();
-    if (access.reading == Reading::kShared &&
-        block_.panel_bytes * end > costs_.cached_b_bytes * panel_columns(access)) {
+    if (const std::optional<AccessKey> staged = staged_access()) {
+      const int panel = panel_columns(access);
+      const int staged_width = backend_.tile_columns(*staged, block_.rows);
+      add(*staged, staged_width, end / panel * panel / staged_width);
+      tiling_.staged = Dot{access.dot};
+    } else if (access.reading == Reading::kShared &&
+               block_.panel_bytes * end > costs_.cached_b_bytes * panel_columns(access)) {
       access.fetch = plan_fetching(width, end);
     }
     if (end - column_ >= width) add(access, width, static_cast<u32>(end - column_) / width);
@@ -80,6 +88,32 @@ class Tiler {
   }
 
  private:
+  // How tiles would read staged panels, if those pay.
+  std::optional<AccessKey> staged_access() const {
+    const Costs::Staging& least = costs_.staging;
+    AccessKey access = block_.key.access;
+    const i64 depth = block_.run_depth * std::max<i64>(block_.runs_with_margin, 1);
+    if (least.rows == 0 || block_.rows < least.rows || depth > kMostStagedDepth ||
+        block_.rows * depth < least.rows_times_depth || block_.limits != TileLimits{}) {
+      return std::nullopt;
+    }
+    if (access.dot == Dot::kWidened) {
+      access.dot = Dot::kCrossed;
+      if (block_.columns < least.crossed_columns || !backend_.offers(access)) return std::nullopt;
+      return access;
+    }
+    // A plain B has no panels, and a copy of one is staged enough.
+    const bool has_halves = access.dot == Dot::kFloat16 || access.dot == Dot::kBfloat16;
+    if (!has_halves || block_.panel_bytes == 0 || block_.columns < panel_columns(access) ||
+        backend_.tallest_tile(access, block_.rows, tile_columns()).rows > least.most_tile_rows) {
+      return std::nullopt;
+    }
+    access.dot = Dot::kFloat32;
+    if (panel_columns(access) % backend_.tile_columns(access, block_.rows) != 0)
+      return std::nullopt;
+    return access;
+  }
+
   // A tile of fewer than three rows would wait for its loads.
   bool fills_a_tile_along_depth() const {
     return block_.columns <= costs_.most_lone_columns_along_depth &&

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
+#include "engine/staged_panels.h"
 #include "kernel/backend.h"
 #include "kernel/cache.h"
 #include "os/per_thread.h"
@@ -32,13 +34,15 @@ struct BlockShape {
   bool operator==(const BlockShape&) const = default;
 };
 
-// In this order, and each only if it is needed: streams, whole tiles, a narrower tile, and the last
-// few columns along the depth.
+// In this order, and each only if it is needed: streams or staged panels, whole tiles, a narrower
+// tile, and the last few columns along the depth.
 struct Tiling {
   static constexpr int kMostLaunches = 4;
 
   int count = 0;
   Launch launches[kMostLaunches];
+  // If the first launch is one for run_staged(), the dot that its weights would have had.
+  std::optional<Dot> staged = std::nullopt;
 
   const Launch* begin() const { return launches; }
   const Launch* end() const { return launches + count; }
@@ -88,6 +92,8 @@ inline void run_launches(const Tiling& tiling, KernelArgs& args) {
   for (const Launch& launch : tiling) {
     if (launch.key.access.reading == Reading::kAlongDepth) {
       run_along_depth(launch, args);
+    } else if (tiling.staged && &launch == tiling.begin()) {
+      run_staged(launch, *tiling.staged, args);
     } else {
       run_kernel(launch, args);
     }

@@ -93,6 +93,15 @@ struct Costs {
   // A is widened beforehand if it has this many rows, and this many columns read each of them.
   i64 least_rows_to_widen;
   i64 least_columns_to_widen;
+  // The least work that repays widening each panel of B beforehand. The depth is that of all runs.
+  struct Staging {
+    i64 rows = 0;  // Or 0 if it never pays.
+    i64 rows_times_depth = 0;
+    // FP16 and BF16 panels gain only if no more rows than this share converting them in a tile.
+    int most_tile_rows = 0;
+    // Int8 panels gain through Dot::kCrossed, whose rows have a cost for these columns to share.
+    i64 crossed_columns = 0;
+  } staging = {};
 
   // A window holds enough groups to read this many bytes of each pixel.
   i64 window_pixel_bytes;
@@ -121,7 +130,8 @@ struct StoredPanels {
   i64 panel_bytes;
   i64 columns;
   i64 depth;
-  // For Reading::kAlongDepth, the launch's taps. Then `depth` is that of each one's run.
+  // For Reading::kAlongDepth and Dot::kCrossed, the launch's taps. Then `depth` is that of each
+  // one's run.
   std::span<const Tap> runs = {};
 };
 

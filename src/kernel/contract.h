@@ -100,6 +100,7 @@ struct KernelArgs {
   const i32* row_terms;
   const float* row_scales;
   const float* row_boosts;
+  const i32* row_crossings;  // For Dot::kCrossed.
 
   u8* c;
   const i64* c_rows;

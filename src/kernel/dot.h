@@ -19,6 +19,13 @@ enum class Dot : u8 {
   kBurst8,
   kWiden,    // Widens both operands to 16 bits.
   kWidened,  // The same, where A has been widened beforehand.
+  // The same sums with half the multiplications, by Winograd's identity for inner products:
+  //
+  //   a0 * b0 + a1 * b1 = (a0 + b1) * (a1 + b0) - a0 * a1 - b0 * b1
+  //
+  // Over a whole row or column, the last two terms add up to its crossing, which is worked out
+  // once. A launch covers one panel, which Backend::arrange() has widened.
+  kCrossed,
 
   // Both operands are signed 16-bit numbers, two to a step, and the sums wrap.
   kWords,
@@ -68,6 +75,7 @@ constexpr DotTraits kDotTraits[] = {
     {Dot::kBurst8,     AFormat::kBytes,  1,   8,   4,    false, 0,    8,    false},
     {Dot::kWiden,      AFormat::kBytes,  1,   8,   4,    false, 0,    0,    true},
     {Dot::kWidened,    AFormat::kWords,  2,   8,   4,    false, 0,    0,    true},
+    {Dot::kCrossed,    AFormat::kWords,  2,   8,   4,    false, 0,    0,    true},
     {Dot::kWords,      AFormat::kWords,  2,   16,  2,    false, 0,    0,    false},
     {Dot::kFloat32,    AFormat::kFloats, 4,   32,  1,    true,  0,    0,    false},
     {Dot::kFloat16,    AFormat::kFloats, 4,   16,  1,    true,  0,    0,    false},

@@ -44,6 +44,10 @@ struct ByteOps {
   void (*sum_rows)(const u8* a, const i64* rows, i64 count, const Tap* taps, const Tap* taps_end,
                    i64 width, i32* sums);
 
+  // The same for rows of AFormat::kWords, and their crossings as Dot::kCrossed defines them.
+  void (*cross_rows)(const u8* a, const i64* rows, i64 count, const Tap* taps, const Tap* taps_end,
+                     i64 width, i32* crossings);
+
   // Raises sums[s][0] to the greatest sum of the positive weights that meet in a 16-bit lane over
   // 2^s steps, and sums[s][1] to that of the negative weights' sizes.
   void (*bound_lanes)(const u8* panel, i64 steps, i32 (&sums)[4][2]);

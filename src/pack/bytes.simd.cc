@@ -215,6 +215,24 @@ void sum_byte_rows(const u8* a, const i64* rows, i64 count, const Tap* taps, con
   }
 }
 
+void cross_word_rows(const u8* a, const i64* rows, i64 count, const Tap* taps, const Tap* taps_end,
+                     i64 width, i32* crossings) {
+  for (i64 i = 0; i < count; ++i) {
+    Ints sum{};
+    // The shift puts each step's odd pair under its even one, and zeros under the odd one.
+    const auto add = [&](Qwords steps) {
+      sum += add_pair_products(as<Words>(steps), as<Words>(steps >> 32));
+    };
+    for (const Tap* tap = taps; tap != taps_end; ++tap) {
+      const u8* in = a + rows[i] + tap->offset;
+      i64 k = 0;
+      for (; k + kVectorBytes <= width; k += kVectorBytes) add(load<Qwords>(in + k));
+      for (; k < width; k += sizeof(u64)) add(Qwords{load<u64>(in + k)});
+    }
+    crossings[i] = reduce(sum, [](auto x, auto y) { return x + y; });
+  }
+}
+
 struct LaneSums {
   Words positive, negative;
 };
@@ -259,6 +277,7 @@ const ByteOps ByteOps::BRISKGEMM_SIMD = {.fill = fill_runs,
                                          .widen = widen_runs,
                                          .largest = largest_byte,
                                          .sum_rows = sum_byte_rows,
+                                         .cross_rows = cross_word_rows,
                                          .bound_lanes = bound_panel_lanes};
 
 }  // namespace briskgemm

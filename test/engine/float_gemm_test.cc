@@ -61,6 +61,16 @@ TEST_P(FloatGemm, EveryDepthAroundTheRowBlocks) {
   }
 }
 
+// With AVX2, each panel of 16-bit weights is converted once for all of these rows.
+TEST_P(FloatGemm, ManyRows) {
+  Random random;
+  for (int m = 32; m < 56; ++m) {
+    FloatCase gemm = random_case(m, random.between(16, 100), random.between(130, 330), random);
+    gemm.brow = random.pick({512, 150});
+    ASSERT_TRUE(is_right(float_trial(gemm), {random.pick({1, 1, 2})}));
+  }
+}
+
 TEST_P(FloatGemm, SeveralCacheBlocks) {
   Random random;
   for (const auto& [m, n, k] : {std::array{531, 20, 9},

@@ -91,6 +91,7 @@ std::set<u16> every_tile(AccessKey access) {
 std::vector<AccessKey> with_every_fetch(AccessKey access, TileKey tile) {
   std::vector<AccessKey> keys = {access};
   if (access.reading != Reading::kShared || access.panels >= Panels::kPlain) return keys;
+  if (access.dot == Dot::kCrossed) return keys;
   const Costs& costs = backend_of(access.target).costs;
   const i64 panels = ceil_div(tile.columns, panel_columns(access));
   if (!tile.trimmed && tile.columns % panel_columns(access) == 0 && panels <= costs.streams) {

@@ -77,7 +77,7 @@ class IntegerTile {
       }
       return;
     }
-    if (tile_.key.access.dot == Dot::kWidened) {
+    if (tile_.key.access.dot == Dot::kWidened || tile_.key.access.dot == Dot::kCrossed) {
       for (i64 k = 0; k < bytes; k += a_step_bytes(Dot::kWidened)) {
         step([&](int i, int) {
           return BytePairs{as<Words>(splat(word(i, k))), as<Words>(splat(word(i, k + 4)))};

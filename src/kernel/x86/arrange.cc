@@ -46,9 +46,26 @@ void lay_along_depth(Target target, const StoredPanels& b, u8* to) {
   }
 }
 
+void widen_runs(const ArrangeOps& ops, const StoredPanels& b, u8* to) {
+  const i64 steps = b.depth / kStepDepth;
+  i32 crossings[kPanelColumns] = {};
+  const u8* from = b.data;
+  u8* widened = to + kLineBytes;
+  for (const Tap& run : b.runs) {
+    from += i64{run.skipped_steps} * kPanelStepBytes;
+    ops.widen(from, steps, widened, crossings);
+    from += steps * kPanelStepBytes;
+    widened += 2 * steps * kPanelStepBytes;
+  }
+  std::memcpy(to, crossings, sizeof crossings);
+}
+
 }  // namespace
 
 i64 arranged_bytes(AccessKey access, const StoredPanels& b) {
+  if (access.dot == Dot::kCrossed) {
+    return kLineBytes + std::ssize(b.runs) * b.depth * kPanelColumns * 2;
+  }
   if (access.reading == Reading::kAlongDepth) {
     return kLineBytes + b.columns * column_pitch(b);
   }
@@ -59,7 +76,11 @@ i64 arranged_bytes(AccessKey access, const StoredPanels& b) {
 void arrange(AccessKey access, const StoredPanels& b, u8* to) {
   if (access.reading == Reading::kAlongDepth) return lay_along_depth(access.target, b, to);
   const ArrangeOps& ops = simd_ops<ArrangeOps>(access.target);
-  if (widens_b(access)) return ops.widen(b.data, stored_bytes(b) / kPanelStepBytes, to);
+  if (access.dot == Dot::kCrossed) return widen_runs(ops, b, to);
+  if (widens_b(access)) {
+    i32 unused[kPanelColumns] = {};
+    return ops.widen(b.data, stored_bytes(b) / kPanelStepBytes, to, unused);
+  }
 
   // A narrower last tile reads the stored panels.
   const int tile_panels = kTransposedVectors * isa_of(access.target).lanes / kPanelColumns;

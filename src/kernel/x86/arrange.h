@@ -28,11 +28,15 @@ constexpr bool transposes_b(AccessKey access, int vectors) {
 // last vector of A.
 inline constexpr int kLineBytes = 64;
 
+// Dot::kCrossed takes a line with the crossings of a panel's columns, and then the steps of its
+// runs as a sliding kernel that widens does.
+
 i64 arranged_bytes(AccessKey access, const StoredPanels& b);
 void arrange(AccessKey access, const StoredPanels& b, u8* to);
 
 struct ArrangeOps {
-  void (*widen)(const u8* panels, i64 steps, u8* to);
+  // Also adds the steps' crossings to those of a panel's columns.
+  void (*widen)(const u8* panels, i64 steps, u8* to, i32* crossings);
   // For the panels of kTransposedVectors.
   void (*transpose)(const u8* panels, i64 panel_bytes, u8* to);
 

@@ -5,16 +5,21 @@
 namespace briskgemm::x86 {
 namespace {
 
-void widen_panels(const u8* panels, i64 steps, u8* to) {
+void widen_panels(const u8* panels, i64 steps, u8* to, i32* crossings) {
+  constexpr int kVectors = kPanelColumns / kLanes;
+  Vector<u32> sums[kVectors];
+  for (int v = 0; v < kVectors; ++v) sums[v] = load<Vector<u32>>(crossings + v * kLanes);
   for (i64 step = 0; step < steps; ++step) {
     const u8* in = panels + step * kPanelStepBytes;
     u8* out = to + 2 * step * kPanelStepBytes;
-    for (int lane = 0; lane < kPanelStepBytes; lane += kVectorBytes) {
-      const BytePairs weights = signed_pairs(in + lane);
-      store(out + lane, weights.even);
-      store(out + kPanelStepBytes + lane, weights.odd);
+    for (int v = 0; v < kVectors; ++v) {
+      const BytePairs weights = signed_pairs(in + v * kVectorBytes);
+      store(out + v * kVectorBytes, weights.even);
+      store(out + kPanelStepBytes + v * kVectorBytes, weights.odd);
+      sums[v] += as<Vector<u32>>(add_pair_products(weights.even, weights.odd));
     }
   }
+  for (int v = 0; v < kVectors; ++v) store(crossings + v * kLanes, sums[v]);
 }
 
 // This build's vectors are as wide as those of the kernel that will read the result.

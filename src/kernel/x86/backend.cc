@@ -15,24 +15,31 @@ DotLadder choose_dots(Target target, const detail::SafeActivations& safe, i64 ru
   if (isa_of(target).vnni) return DotLadder::only(Dot::kBytes);
 
   constexpr Dot kByLevel[] = {Dot::kPairs, Dot::kBurst2, Dot::kBurst4, Dot::kBurst8};
-  DotLadder ladder{};
-  const auto add_rung = [&](Dot dot, u8 largest) {
-    ladder.dots[ladder.rungs] = dot;
-    ladder.largest[ladder.rungs] = largest;
-    ++ladder.rungs;
+  // The rungs are gathered in words: bytes that were stored one by one would stall whoever loads
+  // the ladder whole.
+  u64 dots = 0;
+  u64 largest = 0;
+  u64 rungs = 0;
+  const auto add_rung = [&](Dot dot, u64 up_to) {
+    dots |= static_cast<u64>(dot) << 8 * rungs;
+    largest |= up_to << 8 * rungs;
+    ++rungs;
   };
-  for (int level = std::size(kByLevel) - 1; level >= 0; --level) {
+  bool is_exact = false;
+  for (int level = std::size(kByLevel) - 1; level >= 0 && !is_exact; --level) {
     const Dot dot = kByLevel[level];
     if (run_steps < least_steps_for_burst(traits(dot).burst_steps)) continue;
     add_rung(dot, safe[level]);
-    if (safe[level] == 255) return ladder;
+    is_exact = safe[level] == 255;
   }
-  add_rung(Dot::kWiden, 255);
-  return ladder;
+  if (!is_exact) add_rung(Dot::kWiden, 255);
+  static_assert(offsetof(DotLadder, rungs) == 15);
+  return std::bit_cast<DotLadder>(std::array{dots, largest | rungs << 56});
 }
 
 bool offers(AccessKey access) {
   if (access.dot == Dot::kWords) return access.reading == Reading::kShared;
+  if (access.dot == Dot::kCrossed && access.target != Target::kAvx2) return false;
   const DotTraits& dot = traits(access.dot);
   if ((access.dot == Dot::kBytes) != isa_of(access.target).vnni && !dot.float_sums) return false;
   if (access.reading == Reading::kShared) return true;
@@ -84,6 +91,7 @@ constexpr Costs kCosts = {
     .along_depth_many_alone = {.least_rows = 32, .least_depth = 128},
     .least_rows_to_widen = 3,
     .least_columns_to_widen = 33,
+    .staging = {.rows = 32, .rows_times_depth = 4096, .most_tile_rows = 6, .crossed_columns = 32},
     // Groups of 24 take 8% longer with a quarter of this. With the next three, times are within 3%
     // from a half to twice.
     .window_pixel_bytes = 128,

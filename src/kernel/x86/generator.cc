@@ -5,6 +5,7 @@
 #include "kernel/x86/arch.h"
 #include "kernel/x86/arrange.h"
 #include "kernel/x86/blocks.h"
+#include "kernel/x86/crossed.h"
 #include "kernel/x86/plain_columns.h"
 #include "kernel/x86/runs.h"
 #include "kernel/x86/sliding.h"
@@ -84,7 +85,7 @@ class Generator : public generator::LoopNest<Arch> {
   }
 
   void point_to_weights(const Gp& b) override {
-    if (!is_along_depth()) return LoopNest::point_to_weights(b);
+    if (!is_along_depth() && access_.dot != Dot::kCrossed) return LoopNest::point_to_weights(b);
     e_.mov(b, at(&KernelArgs::arranged_b));
     e_.add(b, kLineBytes);
   }
@@ -103,6 +104,8 @@ class Generator : public generator::LoopNest<Arch> {
       emit_block_tile(e_, rows);
     } else if (access_.panels == Panels::kPlainColumns) {
       emit_plain_columns_tile(e_, rows);
+    } else if (access_.dot == Dot::kCrossed) {
+      emit_crossed_tile(e_, rows);
     } else if (slides(access_.reading)) {
       emit_sliding_tile(e_, rows);
     } else {

@@ -61,6 +61,8 @@ int most_tile_rows(AccessKey access, i64 rows, int vectors) {
   const Isa& isa = isa_of(access.target);
   if (has_blocks(access.dot)) return block_tile_rows(isa, rows);
   if (access.panels == Panels::kPlainColumns) return isa.registers / 4;
+  // Each vector takes two registers of weights and two of factors.
+  if (access.dot == Dot::kCrossed) return std::min(isa.registers / vectors - 4, 6);
   if (slides(access.reading)) return sliding_tile_rows(isa, access.reading, vectors);
   // Each of these sums has a second one beside it.
   if (access.reading == Reading::kOwnLaneSummed) {
@@ -75,6 +77,7 @@ int tile_columns(AccessKey access, i64 rows) {
   const Isa& isa = isa_of(access.target);
   if (has_blocks(access.dot)) return kBlockPanelColumns;
   if (access.panels == Panels::kPlainColumns) return 2 * isa.lanes;
+  if (access.dot == Dot::kCrossed) return kPanelColumns;
 
   // A tile that holds every row reads B only once, so take the widest that does.
   if (rows <= kMostTileRows && access.reading == Reading::kShared) {

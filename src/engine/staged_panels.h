@@ -1,0 +1,13 @@
+// Where many tiles of rows would each widen the same weights, a panel is widened once into scratch,
+// and a launch of its own reads it there.
+#pragma once
+
+#include "kernel/contract.h"
+
+namespace briskgemm {
+
+// `launch` covers whole panels from column 0 on. Its dot is Dot::kCrossed for int8 weights. For
+// FP16 or BF16 weights, which `stored` tells apart, it is Dot::kFloat32.
+void run_staged(const Launch& launch, Dot stored, KernelArgs& args);
+
+}  // namespace briskgemm
