@@ -15,6 +15,15 @@ add_library(briskgemm_test_code STATIC ${support_sources})
 target_link_libraries(briskgemm_test_code PUBLIC briskgemm_test_support)
 set(support briskgemm_test_code)
 
+# usage: briskgemm_add_emulated(PROGRAM [ARGUMENT...])
+# For `ctest -C Emulated`. qemu traps on AVX-512 and VNNI as Haswell, and on AVX as Nehalem.
+function(briskgemm_add_emulated program)
+  foreach(cpu Haswell Nehalem)
+    add_test(NAME ${program}_on_${cpu} CONFIGURATIONS Emulated
+             COMMAND qemu-x86_64 -cpu ${cpu},check=off $<TARGET_FILE:${program}> ${ARGN})
+  endforeach()
+endfunction()
+
 # One program for each folder: engine/conv/*_test.cc become engine_conv_test.
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cc)
 briskgemm_merge_sources(tests all_test.cc)
@@ -27,11 +36,7 @@ foreach(source ${tests})
   add_test(NAME ${program} COMMAND ${program})
   # For link/run, which links them with the library as other projects build it.
   file(GENERATE OUTPUT ${program}_$<CONFIG>.objects CONTENT "\"$<TARGET_OBJECTS:${program}>\"")
-  # For `ctest -C Emulated`. qemu traps on AVX-512 and VNNI as Haswell, and on AVX as Nehalem.
-  foreach(cpu Haswell Nehalem)
-    add_test(NAME ${program}_on_${cpu} CONFIGURATIONS Emulated
-             COMMAND qemu-x86_64 -cpu ${cpu},check=off $<TARGET_FILE:${program}>)
-  endforeach()
+  briskgemm_add_emulated(${program})
 endforeach()
 
 add_subdirectory(parity)
