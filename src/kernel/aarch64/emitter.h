@@ -30,7 +30,7 @@ class Emitter : public generator::Assembler<reg::Assembler, Mem> {
   static Vec vector_register(int number) { return reg::v(31 - number).s4(); }
   static Gp general_register(int number) { return reg::x(number); }
 
-  void zero(const Vec& value) { movi(value.b16(), 0); }
+  void zero(const Vec& value) { movi(value.d2(), 0); }
   void copy(const Vec& to, const Vec& from) { mov(to.b16(), from.b16()); }
   // Fills each lane with the 32 bits at `from`.
   void broadcast(const Vec& to, const Mem& from) { ld1r(to.s4(), in_register(from)); }

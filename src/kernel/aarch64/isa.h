@@ -33,6 +33,10 @@ constexpr bool flips_a(AccessKey access) {
   return method_of(access) == Method::kSignedDot && !has_blocks(access.dot);
 }
 
+constexpr bool converts_weights(AccessKey access) {
+  return access.dot == Dot::kFloat16 || access.dot == Dot::kBfloat16;
+}
+
 // The registers that 16 bytes of an operand take once they are ready to be multiplied.
 constexpr int operand_registers(AccessKey access) {
   return method_of(access) == Method::kWidening ? 2 : 1;

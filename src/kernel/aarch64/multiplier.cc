@@ -16,7 +16,7 @@ Multiplier::Multiplier(Emitter& e)
       has_blocks_(has_blocks(e.key.access.dot)),
       registers_(e) {
   const AccessKey access = e.key.access;
-  if (flips_a(access) || flips_codes(access) || access.signed_image) {
+  if (flips_a(access) || access.signed_image) {
     top_bits_ = registers_.vector();
     e.movi(top_bits_.b16(), 0x80);
   }
@@ -53,7 +53,6 @@ void Multiplier::sort_by_depth(const Vec& columns) {
 }
 
 void Multiplier::prepare_weights(const Operand& weights) {
-  if (flips_codes(e_.key.access)) flip(weights.first);
   if (method_ == Method::kWords || method_ == Method::kWidening) sort_by_depth(weights.first);
   if (method_ == Method::kWidening) widen(weights, !has_blocks_);
 }

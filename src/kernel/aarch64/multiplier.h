@@ -51,11 +51,6 @@ class Multiplier {
   Vec by_depth_;
 };
 
-// Whether the kernel's 8-bit codes are multiplied as the signed values that they stand for.
-constexpr bool flips_codes(AccessKey access) {
-  return access.dot == Dot::kInt8Blocks && method_of(access) == Method::kSignedDot;
-}
-
 // The excess of a block's columns waits in the workspace from its first tile to its last.
 void emit_keep_excess(Emitter& e, const Sums& excess);
 void emit_subtract_excess(Emitter& e, const Sums& sums);

@@ -13,6 +13,8 @@ class PanelReader {
 
   // Loads a vector's weights, floats as FP32.
   void load(const Vec& to, int vector, int step);
+  // The same for an even `vector` and the next, in fewer instructions. It reaches eight steps far.
+  void load_two(const Vec& to, const Vec& next, int vector, int step);
 
   // Must follow each step of a run.
   void end_step();
@@ -23,6 +25,9 @@ class PanelReader {
   void skip(const Mem& steps);
 
  private:
+  Mem address(int vector, int step) const;
+  void widen_low_half(const Vec& weights);
+
   Emitter& e_;
   const AccessKey access_;
   const bool is_plain_;
@@ -30,6 +35,7 @@ class PanelReader {
   Registers registers_;
   const std::vector<Gp> panels_;
   Gp plain_stride_;
+  Vec zero_;  // For the low halves of BF16.
 };
 
 }  // namespace briskgemm::aarch64

@@ -15,24 +15,30 @@ constexpr int row_pairs(AccessKey access, int rows) {
   return can && rows >= 4 ? rows / 2 : 0;
 }
 
-// a[i] holds two steps of row 2 * i, and then those of the next row. The last two arguments are
-// those steps of the weights. Block weights must have become signed.
-inline void emit_pair_products(Emitter& e, const Sums& sums, int vector, const std::vector<Vec>& a,
-                               const Vec& first_step, const Vec& second_step) {
+// From two steps of a vector's weights, calls use(those of columns 0 and 1, 0), and then
+// use(those of columns 2 and 3, 1).
+template <class Use>
+void each_two_columns(Emitter& e, const Vec& first_step, const Vec& second_step, Use use) {
   Registers registers(e);
-  const Vec two_columns = registers.vector();
-  for (int half = 0; half < 2; ++half) {
-    e.emit(half == 0 ? reg::Inst::kIdZip1_v : reg::Inst::kIdZip2_v, two_columns, first_step,
-           second_step);
-    for (int pair = 0; pair < std::ssize(a); ++pair) {
-      e.emit(has_blocks(e.key.access.dot) ? reg::Inst::kIdSmmla_v : reg::Inst::kIdUsmmla_v,
-             sums(2 * pair + half, vector), a[pair].b16(), two_columns.b16());
-    }
+  const Vec weights = registers.vector();
+  e.zip1(weights, first_step, second_step);
+  use(weights, 0);
+  e.zip2(weights, first_step, second_step);
+  use(weights, 1);
+}
+
+// a[i] holds two steps of row 2 * i, and then those of the next row. `weights` and `half` come from
+// each_two_columns(). Block weights must have become signed.
+inline void emit_pair_products(Emitter& e, const Sums& sums, int vector, int half,
+                               const std::vector<Vec>& a, const Vec& weights) {
+  for (int pair = 0; pair < std::ssize(a); ++pair) {
+    e.emit(has_blocks(e.key.access.dot) ? reg::Inst::kIdSmmla_v : reg::Inst::kIdUsmmla_v,
+           sums(2 * pair + half, vector), a[pair].b16(), weights.b16());
   }
 }
 
-// Gives each row its own sums again.
-inline void emit_part_pairs(Emitter& e, const Sums& sums) {
+// Between that layout and the one in which each row has its own sums, either way.
+inline void emit_swap_pair_layout(Emitter& e, const Sums& sums) {
   Registers registers(e);
   const Vec first_row = registers.vector();
   for (int row = 0; row + 1 < sums.rows; row += 2) {

@@ -7,6 +7,7 @@
 #include "kernel/aarch64/panel_reader.h"
 #include "kernel/aarch64/row_pairs.h"
 #include "kernel/aarch64/tiles.h"
+#include "kernel/aarch64/weight_stream.h"
 #include "kernel/generator/loop_nest.h"
 
 namespace briskgemm::aarch64 {
@@ -120,7 +121,6 @@ class TapLoop {
   void steps_row_by_row(int count) {
     Registers registers(e_);
     const std::vector<Operand> a = multiplier_.claim_steps(registers, sums_.rows);
-    const Operand b = multiplier_.claim_operand(registers);
     for (int row = 0; row < sums_.rows; ++row) {
       load_a(a[row].first, row, count);
       if (flips_a(access_)) multiplier_.flip(a[row].first);
@@ -128,12 +128,13 @@ class TapLoop {
     }
     e_.add(depth_, depth_, count * kStepBytes);
     for (int step = 0; step < count; ++step) {
-      for (int vector = 0; vector < sums_.vectors; ++vector) {
-        load_weights(b, vector, step);
-        for (int row = 0; row < sums_.rows; ++row) {
-          multiplier_.add(sums_(row, vector), b, a[row], step);
-        }
-      }
+      stream_weights(e_, weights_, multiplier_, first_vector_, sums_.vectors, step,
+                     [&](const Operand& b, int vector) {
+                       add_excess(b, vector);
+                       for (int row = 0; row < sums_.rows; ++row) {
+                         multiplier_.add(sums_(row, vector), b, a[row], step);
+                       }
+                     });
       weights_.end_step();
     }
   }
@@ -158,7 +159,9 @@ class TapLoop {
         multiplier_.add(sums_(sums_.rows - 1, vector), {b[step], {}}, lone[0], step);
       }
       // After a single step A has zeros, so any weights will do.
-      emit_pair_products(e_, sums_, vector, a, b[0], b[count - 1]);
+      each_two_columns(e_, b[0], b[count - 1], [&](const Vec& weights, int half) {
+        emit_pair_products(e_, sums_, vector, half, a, weights);
+      });
     }
   }
 
@@ -169,7 +172,10 @@ class TapLoop {
     if (side_.lane_sums != nullptr) e_.broadcast(mask, field_at(tap_, &Tap::mask));
     std::vector<Operand> b;
     for (int vector = 0; vector < sums_.vectors; ++vector) {
-      load_weights(b.emplace_back(multiplier_.claim_operand(registers)), vector, 0);
+      b.push_back(multiplier_.claim_operand(registers));
+      weights_.load(b.back().first, vector, 0);
+      multiplier_.prepare_weights(b.back());
+      add_excess(b.back(), vector);
     }
     sums_.each([&](const Vec& sum, int row, int vector) {
       if (vector == 0) e_.add(limit_, rows_[row], depth_);
@@ -184,10 +190,8 @@ class TapLoop {
     weights_.advance(1);
   }
 
-  void load_weights(const Operand& to, int vector, int step) {
-    weights_.load(to.first, first_vector_ + vector, step);
-    multiplier_.prepare_weights(to);
-    if (side_.excess != nullptr) multiplier_.add_excess((*side_.excess)(0, vector), to.first);
+  void add_excess(const Operand& b, int vector) {
+    if (side_.excess != nullptr) multiplier_.add_excess((*side_.excess)(0, vector), b.first);
   }
 
   Emitter& e_;
@@ -244,7 +248,7 @@ void emit_pass(Emitter& e, int rows, int first_vector, int vectors) {
   if (row_pairs(e.key.access, rows) > 0) {
     zero(e, part.sums);
     TapLoop(e, part, {}).emit();
-    emit_part_pairs(e, part.sums);
+    emit_swap_pair_layout(e, part.sums);
     emit_add_first_values(e, part);
   } else if (flips_a(e.key.access)) {
     emit_first_values(e, part);

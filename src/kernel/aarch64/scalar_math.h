@@ -45,11 +45,7 @@ class ScalarMath {
     e_.str(in_register(from), at(to));
   }
 
-  void add(const Gp& to, int k) {
-    constexpr int kMostImmediate = 4095;
-    if (k > kMostImmediate) return add(to, in_register(k));
-    e_.add(to, to, k);
-  }
+  void add(const Gp& to, int k) { e_.add(to, to, k); }
   void add(const Gp& to, auto amount) { e_.add(to, to, in_register(amount)); }
   template <class Field>
   void add(Field Workspace::*to, auto amount) {

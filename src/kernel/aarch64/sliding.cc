@@ -5,6 +5,7 @@
 #include "kernel/aarch64/epilogue.h"
 #include "kernel/aarch64/multiplier.h"
 #include "kernel/aarch64/panel_reader.h"
+#include "kernel/aarch64/weight_stream.h"
 #include "kernel/generator/first_values.h"
 
 namespace briskgemm::aarch64 {
@@ -36,13 +37,14 @@ class LineLoop {
         registers_(e),
         multiplier_(e),
         weights_(e),
-        b_(multiplier_.claim_operand(registers_)),
         lines_(registers_.generals(depthwise_ ? kStepDepth : 1)),
         tap_(registers_.general()),
         first_position_(registers_.general()),
         position_(registers_.general()),
         line_bytes_(registers_.general()),
-        column_bytes_(registers_.general()) {}
+        column_bytes_(registers_.general()) {
+    if (terms == Terms::kPixels) ones_ = registers_.vector();
+  }
 
   void emit() {
     math_.set(tap_, &KernelArgs::taps);
@@ -55,7 +57,6 @@ class LineLoop {
       const int count = static_cast<int>(lines_.size());
       const Label again = e_.here();
       add_lines(count);
-      weights_.advance(steps_in_line());
       e_.add(tap_, tap_, count * sizeof(Tap));
       math_.compare(tap_, &KernelArgs::taps_end);
       e_.b_ne(again);
@@ -64,15 +65,12 @@ class LineLoop {
   }
 
  private:
-  int steps_in_line() const { return access_.filter_columns * group_steps_; }
-  // Summing pixels needs no weights.
-  const Vec& ones() const { return b_.first; }
-
+  // This moves past their weights too.
   void add_lines(int count) {
     if (terms_ == Terms::kExcess) return add_excess();
     if (terms_ == Terms::kPixels) {
       const int missing_lines = depthwise_ ? kStepDepth - count : 0;
-      e_.ldr(ones().q(), e_.constant(u32{0x01010101} >> 8 * missing_lines));
+      e_.ldr(ones_.q(), e_.constant(u32{0x01010101} >> 8 * missing_lines));
     }
     math_.set(position_, &Workspace::a);
     for (int i = 0; i < count; ++i) {
@@ -87,12 +85,21 @@ class LineLoop {
   }
 
   void add_excess() {
-    for (int step = 0; step < steps_in_line(); ++step) {
-      sums_.each([&](const Vec& sum, int, int vector) {
-        weights_.load(b_.first, vector, step);
-        multiplier_.add_excess(sum, b_.first);
+    for (int column = 0; column < access_.filter_columns; ++column) {
+      stream_column([&](const Operand& b, int vector, int) {
+        multiplier_.add_excess(sums_(0, vector), b.first);
       });
     }
+  }
+
+  // Calls use(weights, vector, step of the group) for the next column of the filter.
+  template <class Use>
+  void stream_column(Use use) {
+    for (int step = 0; step < group_steps_; ++step) {
+      stream_weights(e_, weights_, multiplier_, 0, sums_.vectors, step,
+                     [&](const Operand& b, int vector) { use(b, vector, step); });
+    }
+    weights_.advance(group_steps_);
   }
 
   // Interleaving is the dear part, so each pixel is loaded once for all the rows that it meets.
@@ -107,6 +114,7 @@ class LineLoop {
       load_pixels({pixels.begin(), pixels.begin() + line_count});
       interleave_lines(pixels, line_count, column);
     }
+    weights_.advance(access_.filter_columns);
   }
 
   // Missing lines repeat others, since their weights are 0.
@@ -141,10 +149,13 @@ class LineLoop {
       const int filter_column = column - row * access_.filter_stride;
       if (filter_column < 0 || filter_column >= access_.filter_columns) continue;
       if (terms_ == Terms::kPixels) {
-        multiplier_.add_bytes(sums_(row, vector), steps, ones());
+        multiplier_.add_bytes(sums_(row, vector), steps, ones_);
       } else {
-        load_weights(vector, filter_column);
-        multiplier_.add_lanes(sums_(row, vector), b_, steps);
+        Registers registers(e_);
+        const Operand b = multiplier_.claim_operand(registers);
+        weights_.load(b.first, vector, filter_column);
+        multiplier_.prepare_weights(b);
+        multiplier_.add_lanes(sums_(row, vector), b, steps);
       }
     }
   }
@@ -164,30 +175,22 @@ class LineLoop {
         if (row > 0) e_.add(position_, position_, row_bytes);
         load_pixels({pixels[row].first});
         if (terms_ == Terms::kPixels) {
-          multiplier_.add_bytes(sums_(row, 0), pixels[row], ones());
+          multiplier_.add_bytes(sums_(row, 0), pixels[row], ones_);
         } else {
           multiplier_.prepare_steps(pixels[row]);
         }
       }
-      if (terms_ == Terms::kProducts) multiply_groups(pixels, column);
+      if (terms_ == Terms::kProducts) multiply_groups(pixels);
     }
   }
 
-  void multiply_groups(const std::vector<Operand>& pixels, int column) {
-    for (int group_step = 0; group_step < group_steps_; ++group_step) {
-      for (int vector = 0; vector < sums_.vectors; ++vector) {
-        load_weights(vector, column * group_steps_ + group_step);
-        const int step = vector / group_steps_ * group_steps_ + group_step;
-        for (int row = 0; row < sums_.rows; ++row) {
-          multiplier_.add(sums_(row, vector), b_, pixels[row], step);
-        }
+  void multiply_groups(const std::vector<Operand>& pixels) {
+    stream_column([&](const Operand& b, int vector, int group_step) {
+      const int step = vector / group_steps_ * group_steps_ + group_step;
+      for (int row = 0; row < sums_.rows; ++row) {
+        multiplier_.add(sums_(row, vector), b, pixels[row], step);
       }
-    }
-  }
-
-  void load_weights(int vector, int step) {
-    weights_.load(b_.first, vector, step);
-    multiplier_.prepare_weights(b_);
+    });
   }
 
   // Loads the pixel at `position_` of each line, or padding.
@@ -220,7 +223,7 @@ class LineLoop {
   Registers registers_;
   Multiplier multiplier_;
   PanelReader weights_;
-  const Operand b_;
+  Vec ones_;  // For Terms::kPixels.
   const std::vector<Gp> lines_;
   const Gp tap_;
   const Gp first_position_;  // Of the tile, along each line.

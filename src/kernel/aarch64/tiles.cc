@@ -32,16 +32,12 @@ int rows_that_fit(AccessKey access, int vectors) {
       // those.
       return rows_within(vectors, 0, 0, 4 + 3 * operand + 1);
     case Reading::kSlidingGroups:
+      // A pixel for each row, a vector of weights and its constants.
       return rows_within(vectors, operand, 0, 2 * operand);
     default:
       // Each row's steps, one vector of weights and a constant.
       return rows_within(vectors, operand, excess, operand + 1);
   }
-}
-
-// Converting weights competes with multiplying, so these tiles are as tall as any can be.
-bool converts(AccessKey access) {
-  return access.dot == Dot::kFloat16 || access.dot == Dot::kBfloat16;
 }
 
 // Each row holds a chunk, its ChunkScale and a sum.
@@ -58,17 +54,18 @@ int tile_columns(AccessKey access, i64 rows) {
 }
 
 TileKey tallest_tile(AccessKey access, i64 /*rows*/, int columns) {
+  // Converting weights competes with multiplying, so those tiles are as tall as any can be.
   int rows = kMostTileRows;
   if (has_blocks(access.dot)) {
     rows = block_tile_rows(access);
-  } else if (!converts(access)) {
+  } else if (!converts_weights(access)) {
     rows = rows_that_fit(access, vectors_for(columns));
   }
   return {.columns = static_cast<u8>(columns), .rows = static_cast<u8>(rows)};
 }
 
 int pass_vectors(AccessKey access, int rows, int vectors) {
-  return converts(access) && rows > rows_that_fit(access, vectors) ? 2 : vectors;
+  return converts_weights(access) && rows > rows_that_fit(access, vectors) ? 2 : vectors;
 }
 
 }  // namespace briskgemm::aarch64
