@@ -35,7 +35,7 @@ class Quantizer {
       return as<Ints>(as<Vector<u32>>(biased(scaled)) + (zero_point_ - as<u32>(kRounder<Real>)));
     } else {
       const auto low_bits = [&](auto half) {
-        const auto sum = biased(__builtin_convertvector(half, Vector<double>));
+        const auto sum = biased(to_doubles(half));
         return __builtin_convertvector(as<Vector<u64>>(sum), Vector<u32, kLanes / 2>);
       };
       return as<Ints>(join(low_bits(slice<0, kLanes / 2>(scaled)),

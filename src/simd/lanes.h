@@ -94,10 +94,10 @@ Ints widen(Vector<T, kLanes> value) {
     }
 #elif defined(__aarch64__)
     if constexpr (sizeof(T) == 1) {
-      const uint8x8_t x = as<uint8x8_t>(vdup_n_u32(as<u32>(value)));
-      const int16x8_t words =
-          kSigned ? as<int16x8_t>(vmovl_s8(as<int8x8_t>(x))) : as<int16x8_t>(vmovl_u8(x));
-      return vmovl_s16(vget_low_s16(words));
+      // A table lookup gives 0 for an index of 255. A signed byte goes to the top of its lane.
+      const auto order = kSigned ? (lane_numbers() << 24) + 0xffffff : lane_numbers() - 256;
+      const auto x = as<uint8x16_t>(splat(as<u32>(value)));
+      return as<Ints>(vqtbl1q_u8(x, as<uint8x16_t>(order))) >> (kSigned ? 24 : 0);
     } else {
       return kSigned ? as<Ints>(vmovl_s16(as<int16x4_t>(value)))
                      : as<Ints>(vmovl_u16(as<uint16x4_t>(value)));
@@ -114,6 +114,15 @@ Words widen_bytes(const u8* from) {
   return as<Words>(_mm256_cvtepu8_epi16(load<__m128i>(from)));
 #else
   return __builtin_convertvector(load<Vector<u8, 16>>(from), Words);
+#endif
+}
+
+// Half a vector of floats, as a whole one of doubles.
+inline Vector<double> to_doubles(Vector<float, kLanes / 2> value) {
+#ifdef __aarch64__
+  return vcvt_f64_f32(value);
+#else
+  return __builtin_convertvector(value, Vector<double>);
 #endif
 }
 
