@@ -34,7 +34,8 @@ TEST_P(DispatchTo, WeightsPackedForAnyOtherTarget) {
   for (const TrialPtr& trial : every_entry_point()) {
     force_target(GetParam());
     trial->pack();
-    for (const Target target : {Target::kPortable, Target::kAvx2, Target::kAvx512Vnni}) {
+    for (const Target target : {Target::kPortable, Target::kAvx2, Target::kAvx512Vnni,
+                                Target::kNeon, Target::kNeonI8mm}) {
       force_target(target);
       trial->output().reset();
       trial->run(0, 1);
@@ -53,6 +54,7 @@ TEST_P(DispatchTo, LeavesHardwareFactsAlone) {
   EXPECT_EQ(fbgemm::fbgemmHasAvx512VnniSupport(), avx512 && __builtin_cpu_supports("avx512vnni"));
 #else
   EXPECT_FALSE(fbgemm::fbgemmHasAvx2Support());
+  EXPECT_TRUE(fbgemm::fbgemmHasArmNeonSupport());
 #endif
 }
 

@@ -47,7 +47,8 @@ bool layer_is_right() {
 
 bool code_is_generated_if_possible() {
   const bool generated = briskgemm::active_path().target != briskgemm::Target::kPortable;
-  return generated == briskgemm::cpu_supports(briskgemm::Target::kAvx2);
+  return generated == (briskgemm::cpu_supports(briskgemm::Target::kAvx2) ||
+                       briskgemm::cpu_supports(briskgemm::Target::kNeon));
 }
 
 }  // namespace

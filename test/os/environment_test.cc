@@ -26,7 +26,10 @@ TEST(DispatchByEnvironment, NamesATargetInAnyCase) {
                             {"Avx512", kAvx512},
                             {"AVX512_256", kAvx512Ymm},
                             {"avx512_e1", kAvx512Vnni},
-                            {"AVX512_E1_256", kAvx512VnniYmm}}) {
+                            {"AVX512_E1_256", kAvx512VnniYmm},
+                            {"neon", kNeon},
+                            {"NEON_DOT", kNeonDot},
+                            {"Neon_I8mm", kNeonI8mm}}) {
     in_child([&] {
       set_instructions(named.first);
       const ActivePath path = active_path();

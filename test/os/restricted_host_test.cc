@@ -43,10 +43,12 @@ void refuse_executable_memory() {
   refuse(SYS_mprotect, PROT_EXEC);
 }
 
+bool generates_code() { return cpu_supports(Target::kAvx2) || cpu_supports(Target::kNeon); }
+
 void expect_portable_and_why() {
   EXPECT_EQ(active_path().target, Target::kPortable);
   EXPECT_EQ(fbgemm::fbgemmInstructionSet(), fbgemm::inst_set_t::anyarch);
-  if (cpu_supports(Target::kAvx2)) {
+  if (generates_code()) {
     EXPECT_STREQ(active_path().reason, "the host refuses executable memory");
   }
 }
@@ -146,7 +148,7 @@ int kernels_mapped_from_files() {
 
 TEST_F(RestrictedHost, FileDescriptorsRunOutForAWhile) {
   if (kSanitized) GTEST_SKIP() << "UBSan needs a pipe to check a pointer";
-  if (!cpu_supports(Target::kAvx2)) GTEST_SKIP() << "this CPU runs no generated code";
+  if (!generates_code()) GTEST_SKIP() << "this CPU runs no generated code";
   in_child([] {
     refuse(SYS_mprotect, PROT_EXEC);
     const TrialPtr trial = int8_trial({13, 37, 29});

@@ -52,6 +52,9 @@ bool is_picked(const ConvCase& conv) {
          beats_direct(whole_plan(shape), dot);
 }
 
+// Arm's dot products multiply bytes four times as fast as it can multiply words.
+bool ever_pays(Target target) { return target != Target::kNeonDot && target != Target::kNeonI8mm; }
+
 bool is_proved(const ConvTrial& trial) {
   return !detail::pack_conv_weights(shape_of(trial.spec), trial.weights.data())
               ->passes[0]
@@ -210,8 +213,8 @@ TEST_P(Winograd, IsPickedOnlyWhereItAppliesAndPays) {
     changed.axes = axes;
     return changed;
   };
-  EXPECT_TRUE(is_picked(layer));
-  EXPECT_TRUE(is_picked(with_axes({{.input = 4}, same(28), same(28)})));
+  EXPECT_EQ(is_picked(layer), ever_pays(GetParam()));
+  EXPECT_EQ(is_picked(with_axes({{.input = 4}, same(28), same(28)})), ever_pays(GetParam()));
   EXPECT_FALSE(is_picked(with_axes({{.input = 4, .pad_before = 1}, same(28), same(28)})));
   EXPECT_FALSE(is_picked(with_axes({same(4), same(28), same(28)})));
   EXPECT_FALSE(is_picked(with_axes({same(28), same(28, 3, 2)})));
@@ -224,14 +227,14 @@ TEST_P(Winograd, IsPickedOnlyWhereItAppliesAndPays) {
       is_picked({.in_channels = 64, .out_channels = 64, .axes = layer.axes, .transposed = true}));
 }
 
-// About the smallest layer for which every target picks it.
+// About the smallest layer for which it is picked wherever it ever_pays().
 ConvCase picked_layer() {
   return {.in_channels = 67, .out_channels = 41, .axes = {same(20), same(23)}};
 }
 
 TEST_P(Winograd, TakesEveryStage) {
   ConvCase conv = picked_layer();
-  ASSERT_TRUE(is_picked(conv));
+  ASSERT_EQ(is_picked(conv), ever_pays(GetParam()));
   Random random;
   for (int round = 0; round < 4; ++round) {
     conv.stage = random_stage(random, Stage::kBytes);
