@@ -20,3 +20,10 @@ endforeach()
 
 add_executable(cliff_hunt cliff_hunt.cc)
 target_link_libraries(cliff_hunt PRIVATE briskgemm)
+
+# For scripts/simulate-aarch64.
+if(NOT BRISKGEMM_X86_64)
+  add_executable(aarch64_probe aarch64/probe.cc)
+  target_include_directories(aarch64_probe PRIVATE ../src)
+  target_link_libraries(aarch64_probe PRIVATE briskgemm)
+endif()
