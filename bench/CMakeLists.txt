@@ -22,8 +22,6 @@ add_executable(cliff_hunt cliff_hunt.cc)
 target_link_libraries(cliff_hunt PRIVATE briskgemm)
 
 # For scripts/simulate-aarch64.
-if(NOT BRISKGEMM_X86_64)
-  add_executable(aarch64_probe aarch64/probe.cc)
-  target_include_directories(aarch64_probe PRIVATE ../src)
-  target_link_libraries(aarch64_probe PRIVATE briskgemm)
-endif()
+add_executable(aarch64_probe EXCLUDE_FROM_ALL aarch64/probe.cc)
+target_include_directories(aarch64_probe PRIVATE ../src)
+target_link_libraries(aarch64_probe PRIVATE briskgemm)

@@ -76,3 +76,11 @@ if(Python3_FOUND)
   add_test(NAME compare_test
            COMMAND ${Python3_EXECUTABLE} -B ${PROJECT_SOURCE_DIR}/bench/compare/compare_test.py)
 endif()
+
+# The AArch64 generator compiles on any host. This tells scripts/lint how.
+if(BRISKGEMM_X86_64)
+  file(GLOB aarch64_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/kernel/aarch64/*.cc)
+  briskgemm_merge_sources(aarch64_sources all.cc ${PROJECT_SOURCE_DIR}/src)
+  add_library(aarch64_generator OBJECT EXCLUDE_FROM_ALL ${aarch64_sources})
+  target_include_directories(aarch64_generator PRIVATE ../src ../include)
+endif()
