@@ -43,9 +43,9 @@ void check_call(const EmbeddingBag& table, const Call& call) {
     fail(where, ": offsets is empty, but needs one more entry than there are bags");
   const auto bag_count = static_cast<i64>(call.offsets.size() - 1);
   const auto index_count = static_cast<i64>(call.indices.size());
-  u64 output_size = 0;
+  i64 output_size = 0;
   if (__builtin_mul_overflow(bag_count, options.embedding_dim, &output_size) ||
-      call.output.size() != output_size) {
+      call.output.size() != static_cast<u64>(output_size)) {
     fail(where, ": output has ", call.output.size(), " elements, but the ", call.offsets.size(),
          " offsets give ", bag_count, " bags of ", options.embedding_dim);
   }
