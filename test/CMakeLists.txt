@@ -66,8 +66,10 @@ endif()
 if(TARGET fashion_mnist)
   set(demo_data ${PROJECT_SOURCE_DIR}/examples/fashion_mnist/data)
   add_test(NAME demo COMMAND fashion_mnist ${demo_data})
-  add_test(NAME demo_damaged_files COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/demo_damaged_files
-                                           $<TARGET_FILE:fashion_mnist> ${demo_data})
+  if(NOT CMAKE_CROSSCOMPILING)
+    add_test(NAME demo_damaged_files COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/demo_damaged_files
+                                             $<TARGET_FILE:fashion_mnist> ${demo_data})
+  endif()
   include(docs.cmake)
 endif()
 

@@ -2,13 +2,11 @@
 #include <gtest/gtest.h>
 #include <cfenv>
 #include <vector>
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#endif
 
 #include "briskgemm/embedding_bag.h"
 #include "fbgemm/Fbgemm.h"
 #include "support/each_target.h"
+#include "support/float_modes.h"
 #include "support/row_model.h"
 
 namespace briskgemm::test {
@@ -53,15 +51,8 @@ TEST_P(EmbeddingEnvironment, ChangesNoResultAndIsKept) {
     const std::vector<float> values = random.values<float>(kRows * kDim, -reach, reach);
     const Bytes expected = all_results(values);
     for (const int rounding : {FE_TONEAREST, FE_UPWARD, FE_TOWARDZERO}) {
-      std::fenv_t callers;
-      std::fegetenv(&callers);
-      std::fesetround(rounding);
-#ifdef __x86_64__
-      _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
-#endif
-      const Bytes actual = all_results(values);
-      EXPECT_EQ(std::fegetround(), rounding);
-      std::fesetenv(&callers);
+      Bytes actual;
+      run_with_rounding(rounding, [&] { actual = all_results(values); });
       EXPECT_EQ(actual, expected) << "reach " << reach << ", rounding " << rounding;
     }
   }

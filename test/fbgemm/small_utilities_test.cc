@@ -116,6 +116,7 @@ TEST(HardwareFacts, AreWhatTheSystemLists) {
   if (emulated()) GTEST_SKIP() << "the list is that of the emulator's host";
   std::string listed;
   std::getline(std::ifstream("/proc/cpuinfo"), listed, '\0');
+  if (listed.empty()) GTEST_SKIP() << "this system has no such list";
   std::replace(listed.begin(), listed.end(), '\n', ' ');
   const auto lists = [&](const char* word) { return listed.find(word) != std::string::npos; };
   EXPECT_EQ(fbgemm::fbgemmHasAvx512Bf16Support(), lists(" avx512_bf16 "));

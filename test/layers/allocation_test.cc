@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "briskgemm/conv.h"
 #include "briskgemm/linear.h"
+#include "fbgemm/AlignedAlloc.h"
 #include "os/scratch.h"
 #include "support/each_target.h"
 
@@ -22,11 +23,11 @@ thread_local briskgemm::i64 allocations = 0;
 }
 [[gnu::weak]] void* operator new(std::size_t bytes, std::align_val_t alignment) {
   ++allocations;
-  void* memory = nullptr;
-  if (posix_memalign(&memory, static_cast<std::size_t>(alignment), bytes) == 0) return memory;
-  throw std::bad_alloc();
+  return fbgemm::fbgemmAlignedAlloc(static_cast<std::size_t>(alignment), bytes, true);
 }
-[[gnu::weak]] void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
+[[gnu::weak]] void operator delete(void* memory, std::align_val_t) noexcept {
+  fbgemm::fbgemmAlignedFree(memory);
+}
 [[gnu::weak]] void operator delete(void* memory) noexcept { std::free(memory); }
 [[gnu::weak]] void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
 

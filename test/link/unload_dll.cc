@@ -4,10 +4,10 @@
 
 #include <malloc.h>
 #include <windows.h>
+#include <atomic>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
-#include <latch>
 #include <thread>
 
 namespace {
@@ -19,6 +19,11 @@ void require(bool holds, const char* what) {
   std::fprintf(stderr, "unload_dll: expected that %s\n", what);
   std::fflush(stderr);
   TerminateProcess(GetCurrentProcess(), 1);
+}
+
+// On Windows, the std::latch of g++ 12 can sleep for ever.
+void wait_for(const std::atomic<bool>& event) {
+  while (!event) std::this_thread::yield();
 }
 
 class Dll {
@@ -97,16 +102,16 @@ void worker_has_ended() {
 
 void close_after_a_worker_computed(bool worker_waits) {
   const Dll dll;
-  std::latch computed(1);
-  std::latch closed(1);
+  std::atomic<bool> computed = false;
+  std::atomic<bool> closed = false;
   std::thread worker([&] {
     dll.compute();
-    computed.count_down();
-    if (worker_waits) closed.wait();
+    computed = true;
+    if (worker_waits) wait_for(closed);
   });
-  computed.wait();
+  wait_for(computed);
   dll.close();
-  closed.count_down();
+  closed = true;
   worker.join();
 }
 
@@ -128,13 +133,13 @@ void expect_that_threads_free_their_scratch() {
 
 void exit_while_a_worker_computes() {
   static const Dll dll;
-  static std::latch has_computed(1);
+  static std::atomic<bool> has_computed = false;
   std::thread([] {
     dll.compute();
-    has_computed.count_down();
+    has_computed = true;
     while (true) dll.compute();
   }).detach();
-  has_computed.wait();
+  wait_for(has_computed);
 }
 
 }  // namespace

@@ -3,14 +3,18 @@
 #pragma once
 
 #include <gtest/gtest.h>
-#include <sys/prctl.h>
+#ifndef _WIN32
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <functional>
+#include <iostream>
 
 #include "briskgemm/target.h"
+#include "support/system.h"
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define BRISKGEMM_SANITIZED
@@ -28,8 +32,21 @@ inline constexpr bool kSanitized = true;
 inline constexpr bool kSanitized = false;
 #endif
 
-// qemu-user is the one place where this call fails.
-inline bool emulated() { return prctl(PR_GET_SECCOMP) < 0; }
+#ifdef _WIN32
+
+// There is no fork. So GoogleTest starts this program again, and repeats the test up to this call.
+inline void in_child(const std::function<void()>& body) {
+  const auto run_and_exit = [&] {
+    EXPECT_NO_THROW(body());
+    const testing::TestResult& result =
+        *testing::UnitTest::GetInstance()->current_test_info()->result();
+    for (int i = 0; i < result.total_part_count(); ++i) std::cerr << result.GetTestPartResult(i);
+    std::_Exit(result.Failed() ? 1 : 0);
+  };
+  EXPECT_EXIT(run_and_exit(), testing::ExitedWithCode(0), "");
+}
+
+#else
 
 // Runs `body` in a child, and `meanwhile` here. The child's failures and skips become this test's.
 inline void in_child(
@@ -51,6 +68,8 @@ inline void in_child(
   if (WEXITSTATUS(status) == kSkipped) GTEST_SKIP() << "for the reason above";
   ASSERT_EQ(WEXITSTATUS(status), 0) << "the child failed";
 }
+
+#endif
 
 // For work whose oracle is too slow to repeat for each target.
 inline void on_each_target(const std::function<void()>& body) {

@@ -1,6 +1,5 @@
 // FBGEMM_ENABLE_INSTRUCTIONS is read once, so each value needs a process of its own.
 #include <gtest/gtest.h>
-#include <cstdlib>
 
 #include "briskgemm/target.h"
 #include "fbgemm/Utils.h"
@@ -10,7 +9,7 @@
 namespace briskgemm::test {
 namespace {
 
-void set_instructions(const char* value) { setenv("FBGEMM_ENABLE_INSTRUCTIONS", value, 1); }
+void set_instructions(const char* value) { set_environment("FBGEMM_ENABLE_INSTRUCTIONS", value); }
 
 Target best_target() {
   Target best = Target::kPortable;

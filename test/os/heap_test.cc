@@ -1,6 +1,9 @@
 // How much the library allocates, and what it does when it can't. This program replaces malloc.
+#ifdef __linux__
+
 #include <gtest/gtest.h>
 #include <malloc.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <atomic>
 #include <cerrno>
@@ -257,3 +260,5 @@ TEST_F(Heap, MemoryIsBoundedOverThousandsOfShapes) {
 
 }  // namespace
 }  // namespace briskgemm::test
+
+#endif

@@ -1,6 +1,5 @@
 // Operands that reach past 4 GiB. Only the pages that are touched take memory.
 #include <gtest/gtest.h>
-#include <sys/mman.h>
 
 #include "briskgemm/matmul.h"
 #include "fbgemm/FbgemmFP16.h"

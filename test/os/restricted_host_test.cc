@@ -1,4 +1,6 @@
 // Hosts that forbid generated code, or hide /proc and /sys.
+#ifdef __linux__
+
 #include <gtest/gtest.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -218,3 +220,5 @@ TEST_F(RestrictedHost, TheSystemKnowsTheCachesWhereCpuinfoCantStart) {
 
 }  // namespace
 }  // namespace briskgemm::test
+
+#endif

@@ -1,6 +1,5 @@
 // Callers that race to make the first call, fork at any moment, or call while their thread ends.
 #include <gtest/gtest.h>
-#include <unistd.h>
 #include <atomic>
 #include <thread>
 
@@ -17,7 +16,7 @@ TEST(CallingThreads, MakeTheirFirstCallsAtOnce) {
   for (int id = 0; id < kThreads; ++id) trials[id] = every_entry_point(id / 4);
   for (const char* instructions : {"", "AVX2", "PORTABLE"}) {
     in_child([&] {
-      setenv("FBGEMM_ENABLE_INSTRUCTIONS", instructions, 1);
+      set_environment("FBGEMM_ENABLE_INSTRUCTIONS", instructions);
       run_at_once(kThreads, [&](int id) { EXPECT_TRUE(all_are_right(trials[id])); });
     });
   }
@@ -60,6 +59,8 @@ TEST(CallingThreads, CallFromTheirOwnDestructors) {
     }).join();
   });
 }
+
+#ifndef _WIN32
 
 TEST(Fork, ParentAndChildEachMeetNewShapes) {
   in_child([] {
@@ -114,6 +115,8 @@ TEST(Fork, WhileAnotherThreadGeneratesCode) {
     } while (!done && !testing::Test::HasFailure());
   });
 }
+
+#endif
 
 }  // namespace
 }  // namespace briskgemm::test

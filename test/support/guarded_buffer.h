@@ -1,15 +1,13 @@
 // Arrays that touch an unmapped page, since sanitizers can't see what generated code reads.
 #pragma once
 
-#include <sys/mman.h>
-#include <unistd.h>
 #include <algorithm>
-#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <system_error>
 #include <vector>
+
+#include "support/system.h"
 
 namespace briskgemm::test {
 
@@ -21,16 +19,11 @@ template <class T>
 class GuardedBuffer {
  public:
   explicit GuardedBuffer(std::size_t count = 0, Guard guard = Guard::kBehind) : size_(count) {
-    const std::size_t page = getpagesize();
+    const std::size_t page = page_bytes();
     const std::size_t bytes = count * sizeof(T);
     const std::size_t usable = (bytes + page - 1) / page * page;
-    void* start = mmap(nullptr, usable + 2 * page, PROT_NONE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    require(start != MAP_FAILED);
-    mapping_ = Mapping(static_cast<char*>(start), Unmap{usable + 2 * page});
-    protect(PROT_READ | PROT_WRITE);
-    // A huge page would make each touch of a sparse array cost megabytes.
-    if (usable > (1U << 24)) madvise(start, usable + 2 * page, MADV_NOHUGEPAGE);
+    mapping_ = Mapping(reserve_pages(usable + 2 * page), Unmap{usable + 2 * page});
+    protect(true);
     data_ = reinterpret_cast<T*>(mapping_.get() + page +
                                  (guard == Guard::kBehind ? usable - bytes : 0));
   }
@@ -50,24 +43,19 @@ class GuardedBuffer {
   std::vector<T> to_vector() const { return std::vector<T>(begin(), end()); }
 
   // From now on a write is a segmentation fault.
-  void make_read_only() const { protect(PROT_READ); }
+  void make_read_only() const { protect(false); }
 
  private:
   struct Unmap {
     std::size_t bytes;
-    void operator()(char* start) const { munmap(start, bytes); }
+    void operator()(char* start) const { release_pages(start, bytes); }
   };
   using Mapping = std::unique_ptr<char, Unmap>;
 
-  static void require(bool succeeded) {
-    if (!succeeded) throw std::system_error(errno, std::generic_category(), "GuardedBuffer");
-  }
-
-  void protect(int access) const {
-    const std::size_t page = getpagesize();
+  void protect(bool may_write) const {
+    const std::size_t page = page_bytes();
     const std::size_t usable = mapping_.get_deleter().bytes - 2 * page;
-    require(usable == 0 ||
-            mprotect(mapping_.get() + page, usable, access) == 0);  // qemu refuses 0.
+    if (usable != 0) allow_access(mapping_.get() + page, usable, may_write);
   }
 
   Mapping mapping_;
