@@ -96,12 +96,11 @@ namespace {
 constexpr std::ptrdiff_t kPaintedBytes = 512 << 10;
 constexpr std::uint8_t kStackPaint = 0xa5;
 
-// Paints the stack below its caller, and returns the lowest address.
-[[gnu::noinline]] std::uintptr_t paint_stack() {
+// Paints the stack below its caller, and notes the lowest address.
+[[gnu::noinline]] void paint_stack(std::uintptr_t& lowest) {
   volatile std::uint8_t frame[kPaintedBytes];
   for (volatile std::uint8_t& byte : frame) byte = kStackPaint;
-  const volatile std::uintptr_t lowest = reinterpret_cast<std::uintptr_t>(frame);
-  return lowest;
+  lowest = reinterpret_cast<std::uintptr_t>(frame);
 }
 
 }  // namespace
@@ -109,8 +108,10 @@ constexpr std::uint8_t kStackPaint = 0xa5;
 std::ptrdiff_t stack_bytes_of(const std::function<void()>& work) {
   std::ptrdiff_t untouched = 0;
   std::thread([&] {
-    const auto* painted = reinterpret_cast<const volatile std::uint8_t*>(paint_stack());
+    std::uintptr_t lowest = 0;
+    paint_stack(lowest);
     work();
+    const auto* painted = reinterpret_cast<const volatile std::uint8_t*>(lowest);
     while (untouched < kPaintedBytes && painted[untouched] == kStackPaint) ++untouched;
   }).join();
   return kPaintedBytes - untouched;
