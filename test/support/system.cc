@@ -106,15 +106,15 @@ constexpr std::uint8_t kStackPaint = 0xa5;
 }  // namespace
 
 std::ptrdiff_t stack_bytes_of(const std::function<void()>& work) {
-  std::ptrdiff_t untouched = 0;
+  std::uintptr_t top = 0;
+  std::uintptr_t deepest = 0;
   std::thread([&] {
-    std::uintptr_t lowest = 0;
-    paint_stack(lowest);
+    top = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+    paint_stack(deepest);
     work();
-    const auto* painted = reinterpret_cast<const volatile std::uint8_t*>(lowest);
-    while (untouched < kPaintedBytes && painted[untouched] == kStackPaint) ++untouched;
+    while (*reinterpret_cast<const volatile std::uint8_t*>(deepest) == kStackPaint) ++deepest;
   }).join();
-  return kPaintedBytes - untouched;
+  return static_cast<std::ptrdiff_t>(top - deepest);
 }
 
 }  // namespace briskgemm::test
