@@ -47,9 +47,10 @@ void run_crossed(const Launch& launch, KernelArgs& args) {
   });
 }
 
-void run_as_floats(const Launch& launch, Dot stored, KernelArgs& args) {
+void run_as_floats(Launch launch, KernelArgs& args) {
   const ConvertOps& ops = simd_ops<ConvertOps>(launch.key.access.target);
-  const auto convert = stored == Dot::kFloat16 ? ops.from_half : ops.from_bfloat16;
+  const auto convert = launch.key.access.dot == Dot::kFloat16 ? ops.from_half : ops.from_bfloat16;
+  launch.key.access.dot = Dot::kFloat32;
   const i64 count = args.run_bytes / i64{sizeof(float)} * panel_columns(launch.key.access);
   const Scratch floats(count * i64{sizeof(float)});
   const u8* const panels = args.b;
@@ -66,9 +67,9 @@ void run_as_floats(const Launch& launch, Dot stored, KernelArgs& args) {
 
 }  // namespace
 
-void run_staged(const Launch& launch, Dot stored, KernelArgs& args) {
+void run_staged(const Launch& launch, KernelArgs& args) {
   if (launch.key.access.dot == Dot::kCrossed) return run_crossed(launch, args);
-  run_as_floats(launch, stored, args);
+  run_as_floats(launch, args);
 }
 
 }  // namespace briskgemm

@@ -6,8 +6,8 @@
 
 namespace briskgemm {
 
-// `launch` covers whole panels from column 0 on. Its dot is Dot::kCrossed for int8 weights. For
-// FP16 or BF16 weights, which `stored` tells apart, it is Dot::kFloat32.
-void run_staged(const Launch& launch, Dot stored, KernelArgs& args);
+// `launch` covers whole panels from column 0 on. Its dot is Dot::kCrossed, or it is that of FP16 or
+// BF16 weights with a tile that suits Dot::kFloat32.
+void run_staged(const Launch& launch, KernelArgs& args);
 
 }  // namespace briskgemm

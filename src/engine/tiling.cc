@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 
+#include "engine/staged_panels.h"
+#include "engine/swapped_operands.h"
 #include "os/cache_sizes.h"
 #include "os/scratch.h"
 
@@ -30,8 +33,11 @@ class Tiler {
     if (const std::optional<AccessKey> staged = staged_access()) {
       const int panel = panel_columns(access);
       const int staged_width = backend_.tile_columns(*staged, block_.rows);
-      add(*staged, staged_width, end / panel * panel / staged_width);
-      tiling_.staged = Dot{access.dot};
+      Launch& launch = add(*staged, staged_width, end / panel * panel / staged_width);
+      if (staged->dot == Dot::kFloat32) launch.key.access.dot = access.dot;
+      tiling_.run_first = run_staged;
+    } else if (repays_swapping()) {
+      tiling_.run_first = run_swapped;
     } else if (access.reading == Reading::kShared &&
                block_.panel_bytes * end > costs_.cached_b_bytes * panel_columns(access)) {
       access.fetch = plan_fetching(width, end);
@@ -88,6 +94,14 @@ class Tiler {
   }
 
  private:
+  bool repays_swapping() const {
+    const Costs::Swapping& swapping = costs_.swapping;
+    return traits(block_.key.access.dot).a_format == AFormat::kFloats &&
+           block_.columns <= swapping.most_columns &&
+           block_.run_depth >= block_.columns * swapping.least_depth_for_each_column &&
+           block_.rows >= block_.columns * swapping.least_rows_for_each_column;
+  }
+
   // How tiles would read staged panels, if those pay.
   std::optional<AccessKey> staged_access() const {
     const Costs::Staging& least = costs_.staging;

@@ -2,9 +2,7 @@
 #pragma once
 
 #include <array>
-#include <optional>
 
-#include "engine/staged_panels.h"
 #include "kernel/backend.h"
 #include "kernel/cache.h"
 #include "os/per_thread.h"
@@ -41,8 +39,8 @@ struct Tiling {
 
   int count = 0;
   Launch launches[kMostLaunches];
-  // If the first launch is one for run_staged(), the dot that its weights would have had.
-  std::optional<Dot> staged = std::nullopt;
+  // If set, it runs the first launch: see staged_panels.h and swapped_operands.h.
+  void (*run_first)(const Launch& launch, KernelArgs& args) = nullptr;
 
   const Launch* begin() const { return launches; }
   const Launch* end() const { return launches + count; }
@@ -92,8 +90,8 @@ inline void run_launches(const Tiling& tiling, KernelArgs& args) {
   for (const Launch& launch : tiling) {
     if (launch.key.access.reading == Reading::kAlongDepth) {
       run_along_depth(launch, args);
-    } else if (tiling.staged && &launch == tiling.begin()) {
-      run_staged(launch, *tiling.staged, args);
+    } else if (tiling.run_first != nullptr && &launch == tiling.begin()) {
+      tiling.run_first(launch, args);
     } else {
       run_kernel(launch, args);
     }

@@ -102,6 +102,12 @@ struct Costs {
     // Int8 panels gain through Dot::kCrossed, whose rows have a cost for these columns to share.
     i64 crossed_columns = 0;
   } staging = {};
+  // Where a float product gains by swapping its operands, which takes Panels::kPlainColumns.
+  struct Swapping {
+    int most_columns = 0;                // Up to kMostTileRows.
+    i64 least_rows_for_each_column = 0;  // At least kPanelColumns.
+    i64 least_depth_for_each_column = 0;
+  } swapping = {};
 
   // A window holds enough groups to read this many bytes of each pixel.
   i64 window_pixel_bytes;

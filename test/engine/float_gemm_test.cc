@@ -71,6 +71,19 @@ TEST_P(FloatGemm, ManyRows) {
   }
 }
 
+// Most of these swap their operands.
+TEST_P(FloatGemm, FewColumnsAndManyRows) {
+  Random random;
+  for (int trial = 0; trial < 60; ++trial) {
+    const int n = 1 + trial % 5;
+    FloatCase gemm =
+        random_case(16 * n + random.between(0, 50), n, 48 * n + random.between(0, 50), random);
+    gemm.brow = random.pick({512, 512, 67});
+    ASSERT_TRUE(is_right(float_trial(gemm)));
+  }
+  ASSERT_TRUE(is_right(float_trial(random_case(421, 3, 1301, random)), {2}));
+}
+
 TEST_P(FloatGemm, SeveralCacheBlocks) {
   Random random;
   for (const auto& [m, n, k] : {std::array{531, 20, 9},

@@ -102,6 +102,8 @@ TEST_P(LayerBits, ProductsThatSpanCacheBlocks) {
     for (const Size size : {Size{.rows = 530, .columns = 33, .depth = 45},
                             Size{.rows = 2, .columns = 4200, .depth = 40},
                             Size{.rows = 1, .columns = 35, .depth = 17000},
+                            Size{.rows = 43, .columns = 2, .depth = 1100},
+                            Size{.rows = 40, .columns = 70, .depth = 130},
                             Size{.rows = 20, .columns = 5, .depth = 9001}}) {
       linear.rows = size.rows;
       linear.columns = size.columns;

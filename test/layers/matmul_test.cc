@@ -142,7 +142,8 @@ TEST_P(Matmul, SmallShapes) {
 TEST_P(Matmul, ShapesOfManyBlocks) {
   Random random;
   for (const Case& test : {Case{.m = 1, .n = 4200, .k = 64}, Case{.m = 3, .n = 64, .k = 2100},
-                           Case{.m = 410, .n = 33, .k = 40}, Case{.m = 18, .n = 430, .k = 530}}) {
+                           Case{.m = 410, .n = 33, .k = 40}, Case{.m = 57, .n = 3, .k = 203},
+                           Case{.m = 18, .n = 430, .k = 530}}) {
     for (int trial = 0; trial < 4; ++trial) {
       ASSERT_TRUE(is_right(with_random_options(test, random), random));
     }

@@ -1,0 +1,14 @@
+// A float product of very few columns would leave most of each vector idle, and its sums can't be
+// spread along the depth without changing their bits. So the operands swap roles: each column
+// becomes a row, and A is read as a transposed plain B. Every sum stays the same chain.
+#pragma once
+
+#include "kernel/contract.h"
+
+namespace briskgemm {
+
+// Computes what `launch` would. That covers part of one panel, and at least kPanelColumns rows of a
+// matrix.
+void run_swapped(const Launch& launch, KernelArgs& args);
+
+}  // namespace briskgemm
