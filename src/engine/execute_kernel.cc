@@ -18,6 +18,7 @@ ExecuteKernel::ExecuteKernel(const Plan& plan, const Job& job, u8* scratch)
   if (plan.held_pitch != 0) fill_rows(tables_.sums, plan.block_rows, plan.held_pitch);
   args_.epilogue = &job.epilogue.args;
   args_.residual_offset = address_difference(job.to.residual, job.to.c);
+  args_.b_end = job.b.end();
   args_.block_chunks = job.b.block_chunks;
   args_.arranged_b = job.arranged_b;
 }

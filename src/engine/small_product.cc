@@ -39,6 +39,7 @@ bool run_small_product(const Product& product) {
   args.taps_end = &kOnlyTap + 1;
   args.run_bytes = i64{b.depth} * format.a_element_bytes;
   args.b = b.data;
+  args.b_end = b.end();
   args.panel_bytes = b.last_panel_bytes;
   args.partial = args.c = static_cast<u8*>(to.c);
   args.partial_row_bytes = to.ldc * output_bytes(finish.output);

@@ -43,6 +43,12 @@ struct Weights {
                                           : ceil_div(columns, kPanelColumns);
   }
 
+  // Of panels.
+  const u8* end() const {
+    const i64 earlier_slabs = depth > slab_depth ? (depth - 1) / slab_depth : 0;
+    return data + groups * group_panels() * (earlier_slabs * panel_bytes + last_panel_bytes);
+  }
+
   // The bytes of a panel that hold its first `elements` of depth, which end with a step or a block.
   i64 panel_bytes_before(i64 elements) const {
     if (has_blocks(format.dot)) return block_format(format).panel_bytes(elements, block_chunks);

@@ -86,6 +86,7 @@ struct KernelArgs {
   SlidingArgs sliding;
 
   const u8* b;
+  const u8* b_end;  // Of all the packed weights. For Fetch::kAhead.
   i64 panel_bytes;
   i64 b_stride_bytes;    // Of a plain matrix.
   i64 block_chunks;      // The chunks in a whole block of block weights.

@@ -100,6 +100,7 @@ class Generator : public generator::LoopNest<Arch> {
   }
 
   void emit_tile(int rows) override {
+    if (access_.fetch == Fetch::kAhead) keep_ahead_within_b();
     if (has_blocks(access_.dot)) {
       emit_block_tile(e_, rows);
     } else if (access_.panels == Panels::kPlainColumns) {
@@ -112,6 +113,19 @@ class Generator : public generator::LoopNest<Arch> {
       emit_run_tile(e_, rows);
       if (access_.fetch == Fetch::kAhead) move_to_next_panels_ahead();
     }
+  }
+
+  // A prefetch from a page that isn't mapped walks the page tables every time. In a virtual machine
+  // on Zen 1 that takes 100 ns, and made a product of 24 x 256 x 4096 four times as slow.
+  void keep_ahead_within_b() {
+    Registers registers(e_);
+    const Gp last = registers.general();
+    const int panels = has_blocks(access_.dot) ? 1 : 1 << access_.ahead_shift;
+    e_.imul(last, at(&Workspace::panel_stride), -panels);
+    e_.add(last, at(&KernelArgs::b_end));
+    e_.cmp(last, at(&Workspace::ahead));
+    e_.cmova(last, at(&Workspace::ahead));
+    e_.mov(at(&Workspace::ahead), last);
   }
 
   // It stays on the next block's last panels once there.
