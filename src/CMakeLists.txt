@@ -54,6 +54,9 @@ endfunction()
 # because what is not inlined could be shared with another width.
 function(briskgemm_add_simd name vector_bytes)
   briskgemm_add_part(briskgemm_${name} "${simd_sources}" -O3 -finline -fno-math-errno ${ARGN})
+  # These loops are unrolled, so UBSan's checks of each pointer would triple the time to compile.
+  target_compile_options(briskgemm_${name} PRIVATE
+    -fno-sanitize=null,alignment,object-size,pointer-overflow,vptr)
   target_compile_definitions(briskgemm_${name} PRIVATE
     BRISKGEMM_SIMD=k${name} BRISKGEMM_VECTOR_BYTES=${vector_bytes})
   target_sources(briskgemm PRIVATE $<TARGET_OBJECTS:briskgemm_${name}>)
