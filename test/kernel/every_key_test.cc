@@ -76,7 +76,9 @@ std::set<u16> every_tile(AccessKey access) {
     const int widest = access.reading == Reading::kAlongDepth
                            ? backend.costs.most_columns_along_depth
                            : backend.tile_columns(access, rows);
-    for (int columns = widest; columns > 0; columns -= columns > 4 ? 7 : 1) {
+    // Less than a vector apart, so that every count of vectors comes up.
+    const int stride = access.target >= Target::kNeon ? 3 : 7;
+    for (int columns = widest; columns > 0; columns -= columns > 4 ? stride : 1) {
       TileKey tile = backend.tallest_tile(access, rows, columns);
       tile.rows = std::min<int>(tile.rows, rows);
       tile.short_tiles = tile.rows > 1;

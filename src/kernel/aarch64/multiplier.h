@@ -34,7 +34,8 @@ class Multiplier {
   // Adds to each lane its bytes of `a`, which is not prepared yet, where `mask` has a 1.
   void add_bytes(const Vec& sum, const Operand& a, const Vec& mask);
 
-  // Where flips_a(): preparing A leaves this to the caller, who may have less to flip.
+  // Flips the top bits, which turns unsigned bytes a into signed a - 128 and back. Where flips_a(),
+  // the caller must do so before it prepares A.
   void flip(const Vec& bytes);
   // Where flips_a(): adds what flipping A adds to a sum.
   void add_excess(const Vec& excess, const Vec& weights);

@@ -28,8 +28,7 @@ int rows_that_fit(AccessKey access, int vectors) {
       return rows_within(sums, 0, excess, (vectors + 1) * operand + 2);
     }
     case Reading::kSlidingRows:
-      // Four lines, one of their interleavings, A and the weights, and a constant for each of
-      // those.
+      // Four lines, one more to interleave them, and A and the weights with their constants.
       return rows_within(vectors, 0, 0, 4 + 3 * operand + 1);
     case Reading::kSlidingGroups:
       // A pixel for each row, a vector of weights and its constants.
