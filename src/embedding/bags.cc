@@ -26,6 +26,9 @@ TableReach reach_of(const Bags& bags) {
   const CacheSizes caches = cache_sizes();
   if (bytes <= caches.l1_bytes / 2) return TableReach::kL1;
   if (bytes <= caches.l2_bytes) return TableReach::kL2;
+  // Older cores, which have a smaller L2, keep too few loads under way to gain from looking further
+  // ahead: on Zen 1, rows from memory would take up to 1.5x as long.
+  if (caches.l2_bytes < 1 << 20) return TableReach::kL3;
   return bytes <= kLikelyL3Bytes ? TableReach::kL3 : TableReach::kMemory;
 }
 
