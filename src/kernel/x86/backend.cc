@@ -94,7 +94,7 @@ constexpr Costs kCosts = {
     // On Zen 1, crossing gains 1.2x on many rows, 1.09x on 32 x 800 x 320, and nothing on 256 x 64
     // x
     // 16 or 24 x 32 x 1024. Converting FP16 once gains 1.24x on 50 x 260 x 1024.
-    .staging = {.rows = 32, .rows_times_depth = 4096, .most_tile_rows = 6, .crossed_columns = 32},
+    .staging = {.rows = 32, .rows_times_depth = 4096, .most_tile_rows = 6, .crossed_columns = 24},
     // On Zen 1, 256 x 1 x 256 gains 2.4x, 48 x 3 x 500 1.3x, and 64 x 4 x 64 would lose 6%.
     .swapping = {.most_columns = 4,
                  .least_rows_for_each_column = 16,
