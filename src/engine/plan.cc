@@ -81,10 +81,8 @@ void plan_block_weights(const Product& product, i64 rows, Machine machine, Produ
 
 bool reads_where_it_lies(const Weights& b, i64 rows, const Costs& costs) {
   if (b.order == Weights::Order::kRows) return rows <= costs.most_rows_for_plain_b;
-  // Columns that are a multiple of this apart would push each other out of L1.
-  constexpr i64 kClashingStrideBytes = 2048;
   return rows <= costs.most_rows_for_plain_columns && b.format.dot == Dot::kFloat32 &&
-         b.depth % kColumnPieceSteps == 0 && b.stride_bytes % kClashingStrideBytes != 0;
+         b.depth % kColumnPieceSteps == 0 && !columns_clash(b.stride_bytes);
 }
 
 // Few rows use a piece of a plain B only briefly, so theirs are smaller, and don't leave L1.

@@ -81,8 +81,6 @@ struct Machine {
 
 // Whether enough tiles read each byte of A to repay widening it beforehand.
 inline bool repays_widening(const Costs& costs, i64 rows, i64 columns_reading) {
-  const Costs::Staging& staging = costs.staging;
-  if (staging.rows != 0 && rows >= staging.rows) return columns_reading >= staging.crossed_columns;
   return rows >= costs.least_rows_to_widen && columns_reading >= costs.least_columns_to_widen;
 }
 

@@ -1,5 +1,5 @@
 // The short way for a product that takes less time to compute than to plan. It is one block, so it
-// needs no blocks, no copy of A and no scratch, and its launches are remembered.
+// needs no plan and no copy of A, and its launches are remembered.
 #pragma once
 
 #include "engine/plan.h"
@@ -24,7 +24,7 @@ inline bool is_small(const Product& product) {
 }
 
 // Computes all of a small product. Returns false, with nothing written, if the values of its
-// weights or its epilogue call for scratch after all.
+// weights or its epilogue call for a plan after all.
 bool run_small_product(const Product& product);
 
 }  // namespace briskgemm

@@ -10,6 +10,8 @@
 namespace briskgemm {
 namespace {
 
+i64 row_pitch(const KernelArgs& args) { return args.a_rows[1] - args.a_rows[0]; }
+
 template <class Weight>
 void gather_columns(const Launch& launch, const u8* panel, i64 depth, Weight* to) {
   const i64 width = panel_columns(launch.key.access);
@@ -65,7 +67,7 @@ void first_values(const Launch& launch, const KernelArgs& args, float* to) {
   swapped.taps = &kOnlyTap;
   swapped.taps_end = &kOnlyTap + 1;
   swapped.run_bytes = depth * 4;
-  swapped.b_stride_bytes = args.a_rows[1] - args.a_rows[0];
+  swapped.b_stride_bytes = row_pitch(args);
   swapped.partial_row_bytes = launch.rows * 4;
   swapped.partial_scale = 1;
   swapped.epilogue = args.epilogue;
@@ -90,6 +92,7 @@ void first_values(const Launch& launch, const KernelArgs& args, float* to) {
 }  // namespace
 
 void run_swapped(const Launch& launch, KernelArgs& args) {
+  if (columns_clash(row_pitch(args))) return run_kernel(launch, args);
   const i64 rows = launch.rows;
   const i64 columns = launch.block_columns;
   const i64 depth = args.run_bytes / 4 / kColumnPieceSteps * kColumnPieceSteps;

@@ -12,8 +12,8 @@
 namespace briskgemm {
 namespace {
 
-// A staged panel of this depth takes 256 KiB. With it, no crossing outgrows an int32.
-constexpr i64 kMostStagedDepth = 8192;
+// A staged panel has to stay in L2. This also keeps every crossing within an int32.
+constexpr i64 kMostStagedBytes = 256 << 10;
 
 // Appends launches to a Tiling, from left to right.
 class Tiler {
@@ -107,7 +107,9 @@ class Tiler {
     const Costs::Staging& least = costs_.staging;
     AccessKey access = block_.key.access;
     const i64 depth = block_.run_depth * std::max<i64>(block_.runs_with_margin, 1);
-    if (least.rows == 0 || block_.rows < least.rows || depth > kMostStagedDepth ||
+    // A staged weight is as wide as an element of A.
+    const i64 bytes = depth * panel_columns(access) * traits(access.dot).a_element_bytes;
+    if (least.rows == 0 || block_.rows < least.rows || bytes > kMostStagedBytes ||
         block_.rows * depth < least.rows_times_depth || block_.limits != TileLimits{}) {
       return std::nullopt;
     }

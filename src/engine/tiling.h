@@ -54,6 +54,9 @@ inline bool short_runs_go_along_depth(const Costs& costs, i64 runs, i64 run_dept
          saved_steps * kStepDepth >= costs.along_depth_alone.least_depth;
 }
 
+// Whether the columns of Panels::kPlainColumns would push each other out of L1.
+inline bool columns_clash(i64 stride_bytes) { return stride_bytes % 2048 == 0; }
+
 Tiling plan_tiles(const Backend& backend, const BlockShape& block);
 
 // The same for the key's back end, from a few that the thread remembers: a small block takes less

@@ -3,7 +3,7 @@
 // A launch covers `rows` rows of `blocks` blocks of columns, each one tile wide. For row i and
 // column j:
 //
-//   sum = starts[j] + partial[i][j]                    (floats: partial_scale * partial[i][j])
+//   sum = starts[j] + partial[i][j]      (floats: partial_scale * partial[i][j], or else starts[j])
 //   for each tap, for each step of its run:
 //     sum += dot(a + a_rows[i] + tap.offset + step, the next step of column j of B)
 //   c[c_rows[i]][j] = epilogue(sum)

@@ -4,6 +4,7 @@
 
 #include "simd/byte_sums.h"
 #include "simd/shuffle.h"
+#include "simd/words.h"
 
 namespace briskgemm {
 namespace {
@@ -218,10 +219,10 @@ void sum_byte_rows(const u8* a, const i64* rows, i64 count, const Tap* taps, con
 void cross_word_rows(const u8* a, const i64* rows, i64 count, const Tap* taps, const Tap* taps_end,
                      i64 width, i32* crossings) {
   for (i64 i = 0; i < count; ++i) {
-    Ints sum{};
+    Vector<u32> sum{};
     // The shift puts each step's odd pair under its even one, and zeros under the odd one.
     const auto add = [&](Qwords steps) {
-      sum += add_pair_products(as<Words>(steps), as<Words>(steps >> 32));
+      sum += add_word_products(as<Words>(steps), as<Words>(steps >> 32));
     };
     for (const Tap* tap = taps; tap != taps_end; ++tap) {
       const u8* in = a + rows[i] + tap->offset;
@@ -229,7 +230,7 @@ void cross_word_rows(const u8* a, const i64* rows, i64 count, const Tap* taps, c
       for (; k + kVectorBytes <= width; k += kVectorBytes) add(load<Qwords>(in + k));
       for (; k < width; k += sizeof(u64)) add(Qwords{load<u64>(in + k)});
     }
-    crossings[i] = reduce(sum, [](auto x, auto y) { return x + y; });
+    crossings[i] = reduce(as<Ints>(sum), [](auto x, auto y) { return x + y; });
   }
 }
 

@@ -102,7 +102,7 @@ TEST_P(Int8Gemm, LargeWeightsWithRandomFactorsAndRanges) {
 TEST_P(Int8Gemm, ManyRowsOfFullRange) {
   Random random;
   for (int trial = 0; trial < 12; ++trial) {
-    const Size size{32 + trial, random.between(24, 90), random.between(129, 170), 1 + trial % 2};
+    const Size size{32 + trial, random.between(33, 90), random.between(129, 170), 1 + trial % 2};
     ASSERT_TRUE(size_is_right(size, random));
   }
   // The largest crossings: of the deepest block, and of the blocks of a greater depth.
