@@ -88,7 +88,12 @@ struct Thread {
 constinit DWORD thread_slot = FLS_OUT_OF_INDEXES;
 constinit std::atomic<UnloadTask*> unload_tasks = nullptr;
 
+// At exit, Windows has stopped the other threads wherever they were, perhaps within the heap. So
+// nothing is freed then. This is looked up, so that clients need not link with ntdll.
+constinit BOOLEAN(NTAPI* process_is_exiting)() = nullptr;
+
 void WINAPI end_thread(void* value) {
+  if (process_is_exiting()) return;
   const std::unique_ptr<Thread> thread(static_cast<Thread*>(value));
   if (thread != nullptr && thread->cleanup != nullptr) thread->cleanup(thread->argument);
 }
@@ -100,13 +105,6 @@ Thread& this_thread() {
   return *thread.release();
 }
 
-// Looked up, so that clients need not link with ntdll.
-bool process_is_exiting() {
-  const FARPROC function = GetProcAddress(GetModuleHandleW(L"ntdll"), "RtlDllShutdownInProgress");
-  return reinterpret_cast<BOOLEAN(NTAPI*)()>(reinterpret_cast<void*>(function))() != 0;
-}
-
-// At exit, Windows has stopped the other threads wherever they were, perhaps within the heap.
 void on_unload_or_exit() {
   if (process_is_exiting()) return;
   FlsFree(thread_slot);
@@ -116,6 +114,8 @@ void on_unload_or_exit() {
 // Priority 101 puts this before the module's other constructors. A DLL has atexit handlers of its
 // own, so this one runs when it is unloaded, after its other destructors, which may still compute.
 [[gnu::constructor(101)]] void on_load() {
+  const FARPROC function = GetProcAddress(GetModuleHandleW(L"ntdll"), "RtlDllShutdownInProgress");
+  process_is_exiting = reinterpret_cast<BOOLEAN(NTAPI*)()>(reinterpret_cast<void*>(function));
   thread_slot = FlsAlloc(end_thread);
   const bool is_dll = static_cast<void*>(&__ImageBase) != GetModuleHandleW(nullptr);
   if (is_dll) std::atexit(on_unload_or_exit);

@@ -134,6 +134,7 @@ void expect_that_threads_free_their_scratch() {
 void exit_while_a_worker_computes() {
   static const Dll dll;
   static std::atomic<bool> has_computed = false;
+  dll.compute();
   std::thread([] {
     dll.compute();
     has_computed = true;
