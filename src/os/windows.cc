@@ -90,7 +90,8 @@ constinit std::atomic<UnloadTask*> unload_tasks = nullptr;
 
 // At exit, Windows has stopped the other threads wherever they were, perhaps within the heap. So
 // nothing is freed then. This is looked up, so that clients need not link with ntdll.
-constinit BOOLEAN(NTAPI* process_is_exiting)() = nullptr;
+using Query = BOOLEAN(NTAPI*)();
+constinit Query process_is_exiting = nullptr;
 
 void WINAPI end_thread(void* value) {
   if (process_is_exiting()) return;
@@ -115,7 +116,7 @@ void on_unload_or_exit() {
 // own, so this one runs when it is unloaded, after its other destructors, which may still compute.
 [[gnu::constructor(101)]] void on_load() {
   const FARPROC function = GetProcAddress(GetModuleHandleW(L"ntdll"), "RtlDllShutdownInProgress");
-  process_is_exiting = reinterpret_cast<BOOLEAN(NTAPI*)()>(reinterpret_cast<void*>(function));
+  process_is_exiting = reinterpret_cast<Query>(reinterpret_cast<void*>(function));
   thread_slot = FlsAlloc(end_thread);
   const bool is_dll = static_cast<void*>(&__ImageBase) != GetModuleHandleW(nullptr);
   if (is_dll) std::atexit(on_unload_or_exit);
