@@ -59,6 +59,11 @@ constexpr Costs kCosts = {
     .along_depth_many_alone = {kNever, kNever},
     .least_rows_to_widen = kNever,
     .least_columns_to_widen = kNever,
+    // Converting FP16 takes a quarter of an 8-row tile's time, or once that of about five rows.
+    .staging = {.rows = 32,
+                .rows_times_depth = 4096,
+                .most_tile_rows = 8,
+                .crossed_columns = kNever},
     .window_pixel_bytes = 128,
     .depthwise_window_columns = 256,
     .small_group_window_columns = 64,
