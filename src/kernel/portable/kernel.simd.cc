@@ -270,8 +270,9 @@ void block_tile(const Tile& tile) {
       const Line<u32> x = to_line(sums[i]);
       Line<float> terms;
       set_each(terms, [&](int j) {
-        return static_cast<float>(static_cast<i32>(x[j]) + own.start * start_factors[j]) *
-               own.scale;
+        // It may wrap in a chunk that holds a NaN, whose scale is NaN too.
+        const u32 sum = x[j] + static_cast<u32>(own.start) * static_cast<u32>(start_factors[j]);
+        return static_cast<float>(static_cast<i32>(sum)) * own.scale;
       });
       LineMath::add_product(&totals[i], &terms, &scales);
     }
