@@ -2,7 +2,6 @@
 
 #include <cfloat>
 
-#include "simd/few_bytes.h"
 #include "simd/permute.h"
 
 namespace briskgemm {
@@ -21,8 +20,7 @@ struct Reader {
   template <class T>
   Vector<T> per_column(const T* array, T filler = 0) const {
     if constexpr (kWhole) return load<Vector<T>>(array + first);
-    const auto values =
-        load_few<Vector<T>>(reinterpret_cast<const u8*>(array + first), count * sizeof(T));
+    const auto values = load_first<Vector<T>>(array + first, count * sizeof(T));
     return lane_numbers() < count ? values : splat(filler);
   }
 
