@@ -37,7 +37,7 @@ inline constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
 // Which NaN a NaN is may differ, so all are recorded as the same one.
 template <class T>
 void record(Trial& trial, const vector<T>& results) {
-  for (const T result : results) trial.record(result != result ? static_cast<T>(kNan) : result);
+  for (const T result : results) trial.record(std::isnan(result) ? static_cast<T>(kNan) : result);
 }
 
 // Runs all thread ids of a call, one after another.
