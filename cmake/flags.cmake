@@ -28,7 +28,8 @@ set(overriding_flags
   -fno-fast-math -ffp-contract=off $<$<CXX_COMPILER_ID:GNU>:-fno-single-precision-constant>)
 if(BRISKGEMM_X86_64)
   # -march doesn't undo an -mavx512f, but -mno-sse3 does, with all else that builds on SSE3.
-  list(APPEND overriding_flags -march=x86-64 -mno-sse3 -mfpmath=sse -masm=att)
+  set(baseline_flags -march=x86-64 -mno-sse3 -mfpmath=sse -masm=att)
+  list(APPEND overriding_flags ${baseline_flags})
 endif()
 if(WIN32)
   # Windows aligns the stack to 16 bytes, and g++ spills wider vectors there with moves that need more.

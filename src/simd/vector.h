@@ -90,7 +90,7 @@ V load_first(const void* from, i64 bytes) {
   if constexpr (sizeof(V) == 32) return as<V>(_mm256_maskz_loadu_epi8(first_bits(bytes), from));
   if constexpr (sizeof(V) == 16) return as<V>(_mm_maskz_loadu_epi8(first_bits(bytes), from));
 #endif
-  if (bytes == sizeof(V)) return load<V>(from);
+  if (bytes >= i64{sizeof(V)}) return load<V>(from);
   V value{};
   copy_few<sizeof(V) / 2>(&value, from, bytes);
   return value;
@@ -105,7 +105,7 @@ void store_first(void* to, V value, i64 bytes) {
   if constexpr (sizeof(V) == 32) return _mm256_mask_storeu_epi8(to, mask, as<__m256i>(value));
   if constexpr (sizeof(V) == 16) return _mm_mask_storeu_epi8(to, mask, as<__m128i>(value));
 #endif
-  if (bytes == sizeof(V)) return store(to, value);
+  if (bytes >= i64{sizeof(V)}) return store(to, value);
   copy_few<sizeof(V) / 2>(to, &value, bytes);
 }
 
