@@ -3,6 +3,7 @@
 // one number in a statement, or within braces, which fix the order.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <span>
