@@ -1,12 +1,12 @@
 #include "briskgemm/matmul.h"
 
-#include <bit>
 #include <numeric>
 
 #include "base/check.h"
 #include "base/overlap.h"
 #include "base/partition.h"
 #include "engine/product.h"
+#include "simd/in_default_environment.h"
 
 namespace briskgemm {
 namespace {
@@ -115,8 +115,8 @@ void multiply(const Operand& a, const Operand& b, FloatFormat b_format, const Ma
   Weights::Order order = b.view.is_transposed ? Weights::Order::kColumns : Weights::Order::kRows;
   if (b.is_empty()) order = Weights::Order::kPanels;  // There is nothing to copy.
   const detail::Epilogue epilogue{.output = Output::kFloat, .residual_scale = options.beta};
-  // By its bits, since a subnormal beta equals 0 to a caller that flushes subnormals.
-  const bool reads_c = (std::bit_cast<u32>(options.beta) & INT32_MAX) != 0;
+  // A subnormal beta equals 0 to a caller that flushes subnormals.
+  const bool reads_c = in_default_environment([](float beta) { return beta != 0; }, options.beta);
   const int teams = count_teams(c.count, num_threads);
   const int members = num_threads / teams;
   const Range products = even_part(c.count, teams, thread_id / members);
