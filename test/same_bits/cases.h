@@ -1,5 +1,5 @@
 // Seeded cases over every entry point. Their results must have the same bits on every target,
-// architecture and system, so their inputs must too: use no <random> and no <cmath>, and draw only
+// architecture and system, so their inputs must too: use no <random> or libm, and draw only
 // one number in a statement, or within braces, which fix the order.
 #pragma once
 
