@@ -33,7 +33,7 @@ TableReach reach_of(const Bags& bags) {
 }
 
 // Every pass stops at the same bad bag, and so completes the bags before it.
-bool sum_in_passes(const Bags& bags, const RowLoop& loop, Pass pass) {
+bool sum_in_passes(const Bags& bags, const RowLoop& loop, BagPass pass) {
   const i64 mean_length = std::max<i64>(bags.index_count / std::max<i64>(bags.bag_count, 1), 1);
   const i64 bags_per_group = std::max<i64>(kRowsPerGroup / mean_length, 1);
   // The last pass is moved back to end with the row, and so may overlap the one before it.
@@ -53,11 +53,11 @@ bool sum_in_passes(const Bags& bags, const RowLoop& loop, Pass pass) {
 
 bool sum_plain_bags(const Bags& bags) {
   const RowLoop loop = simd_ops<RowLoopOps>().loop_for(bags);
-  const Pass pass = {.first_bag = 0,
-                     .end_bag = bags.bag_count,
-                     .first_position = 0,
-                     .first_vector = 0,
-                     .reach = reach_of(bags)};
+  const BagPass pass = {.first_bag = 0,
+                        .end_bag = bags.bag_count,
+                        .first_position = 0,
+                        .first_vector = 0,
+                        .reach = reach_of(bags)};
   if (bags.row.dim > i64{loop.pass_vectors} * loop.lanes) return sum_in_passes(bags, loop, pass);
   return loop.run(bags, pass) == bags.index_count;
 }

@@ -13,7 +13,7 @@ namespace briskgemm {
 enum class TableReach : u8 { kL1, kL2, kL3, kMemory };
 
 // One run of the loop.
-struct Pass {
+struct BagPass {
   i64 first_bag;
   i64 end_bag;
   i64 first_position;  // Of that bag's first index.
@@ -23,7 +23,7 @@ struct Pass {
 
 struct RowLoop {
   // Returns the position after the last bag's indices, or -1 on meeting a bad index or length.
-  i64 (*run)(const Bags& bags, const Pass& pass);
+  i64 (*run)(const Bags& bags, const BagPass& pass);
   i32 pass_vectors;
   i32 lanes;
 };

@@ -20,7 +20,7 @@ i64 rows_ahead(TableReach reach) {
 }
 
 template <class Index, class Format, int kVectors, bool kShortRow = false>
-i64 run_pass(const Bags& bags, const Pass& pass) {
+i64 run_pass(const Bags& bags, const BagPass& pass) {
   using Part = RowPart<Format, kVectors, kShortRow>;
   const Part part(bags, pass);
   const auto* indices = static_cast<const Index*>(bags.indices.data);

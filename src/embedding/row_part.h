@@ -44,7 +44,7 @@ class RowPart {
  public:
   static constexpr i64 kBytes = kVectors * Format::kStepBytes;
 
-  [[gnu::always_inline]] RowPart(const Bags& bags, const Pass& pass) {
+  [[gnu::always_inline]] RowPart(const Bags& bags, const BagPass& pass) {
     const RowLayout& row = bags.row;
     const i64 first_column = pass.first_vector * kLanes;
     // A vector starts on a byte, so the last one may reach a few codes past the row's end.

@@ -65,7 +65,7 @@ FloatWeights float_weights(const LayerSpec& spec, const void* data) {
           .panels = static_cast<int>(ceil_div(spec.out_channels, kSavedFloatPanelColumns))};
 }
 
-BlockShape block_shape(const LayerSpec& spec) {
+BlockWeightsShape block_shape(const LayerSpec& spec) {
   const bool four_bits = spec.weight_type() == WeightType::kInt4Blocks;
   return {.format = {.dot = four_bits ? Dot::kInt4Blocks : Dot::kInt8Blocks,
                      .float_scales = spec.float_scales != 0,

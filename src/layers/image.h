@@ -50,6 +50,6 @@ Buffer allocate_image(const LayerSpec& spec);
 // The weights of a Linear in each WeightLayout.
 Int8Shape int8_shape(const LayerSpec& spec);
 FloatWeights float_weights(const LayerSpec& spec, const void* data);
-BlockShape block_shape(const LayerSpec& spec);
+BlockWeightsShape block_shape(const LayerSpec& spec);
 
 }  // namespace briskgemm::detail

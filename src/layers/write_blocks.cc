@@ -28,7 +28,7 @@ std::vector<Panel> panels_of(const WriteJob& job) {
 }
 
 void write_blocks(const WriteJob& job, const BlockWeights& weights) {
-  const BlockShape shape = block_shape(job.spec);
+  const BlockWeightsShape shape = block_shape(job.spec);
   for (const Panel& panel : panels_of(job)) {
     const i64 first_block = panel.first * shape.blocks();
     const PlainBlocks plain{
@@ -42,7 +42,7 @@ void write_blocks(const WriteJob& job, const BlockWeights& weights) {
 
 // Each output channel is one block.
 void write_channels(const WriteJob& job, const QuantizedWeights& weights) {
-  const BlockShape shape = block_shape(job.spec);
+  const BlockWeightsShape shape = block_shape(job.spec);
   std::array<float, kBlockPanelColumns> scales{};
   std::array<i8, kBlockPanelColumns> zero_points{};
   for (const Panel& panel : panels_of(job)) {
@@ -59,7 +59,7 @@ void write_channels(const WriteJob& job, const QuantizedWeights& weights) {
 }
 
 void write_gguf(const WriteJob& job, GgufWeights weights) {
-  const BlockShape shape = block_shape(job.spec);
+  const BlockWeightsShape shape = block_shape(job.spec);
   std::vector<float> scales;
   std::vector<i8> values;
   for (const Panel& panel : panels_of(job)) {
@@ -76,7 +76,7 @@ void write_gguf(const WriteJob& job, GgufWeights weights) {
 }
 
 bool quantize_reals(const WriteJob& job) {
-  const BlockShape shape = block_shape(job.spec);
+  const BlockWeightsShape shape = block_shape(job.spec);
   RealRows source(job.where, job.spec, job.source);
   for (const Panel& panel : panels_of(job)) {
     const float* weights = source.read(panel.first, panel.columns).weights;

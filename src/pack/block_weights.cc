@@ -60,7 +60,7 @@ float read_scale(BlockFormat format, const u8* header, i64 column) {
   return detail::from_half(read_element<u16>(header, column));
 }
 
-void write_header(const BlockShape& shape, const PlainBlocks& plain, i64 block, u8* header) {
+void write_header(const BlockWeightsShape& shape, const PlainBlocks& plain, i64 block, u8* header) {
   const BlockFormat format = shape.format;
   const i64 blocks = shape.blocks();
   std::memset(header, 0, format.header_bytes());
@@ -87,7 +87,7 @@ std::array<u8, kChunkDepth> read_codes(BlockFormat format, const u8* chunk, i64 
 
 }  // namespace
 
-void pack_block_panel(const BlockShape& shape, const PlainBlocks& plain, u8* panel) {
+void pack_block_panel(const BlockWeightsShape& shape, const PlainBlocks& plain, u8* panel) {
   alignas(64) Chunk<i8> values;
   for (i64 chunk = 0; chunk < shape.chunks(); ++chunk) {
     if (chunk % shape.block_chunks == 0) {
@@ -100,7 +100,8 @@ void pack_block_panel(const BlockShape& shape, const PlainBlocks& plain, u8* pan
   }
 }
 
-bool quantize_block_panel(const BlockShape& shape, i64 columns, const float* plain, u8* panel) {
+bool quantize_block_panel(const BlockWeightsShape& shape, i64 columns, const float* plain,
+                          u8* panel) {
   const BlockWeightOps& ops = simd_ops<BlockWeightOps>();
   alignas(64) Chunk<float> weights;
   alignas(64) Chunk<i8> values;
@@ -116,7 +117,7 @@ bool quantize_block_panel(const BlockShape& shape, i64 columns, const float* pla
   return true;
 }
 
-void read_block_column(const BlockShape& shape, const u8* panels, i64 column, float* to) {
+void read_block_column(const BlockWeightsShape& shape, const u8* panels, i64 column, float* to) {
   const BlockFormat format = shape.format;
   const i64 j = column % kBlockPanelColumns;
   const u8* from = panels + column / kBlockPanelColumns * shape.panel_bytes();

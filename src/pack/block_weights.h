@@ -6,7 +6,7 @@
 
 namespace briskgemm {
 
-struct BlockShape {
+struct BlockWeightsShape {
   BlockFormat format;
   i64 depth;
   i64 block_chunks;  // The chunks in a whole block.
@@ -24,14 +24,15 @@ struct PlainBlocks {
   const i8* zero_points;  // Likewise, if the format has them.
 };
 
-void pack_block_panel(const BlockShape& shape, const PlainBlocks& plain, u8* panel);
+void pack_block_panel(const BlockWeightsShape& shape, const PlainBlocks& plain, u8* panel);
 
 // Chooses the scales for finite weights, in blocks of one chunk and without zero points. Gives up
 // and returns false if the format's scales are FP16 and one is too large or too small for that.
-bool quantize_block_panel(const BlockShape& shape, i64 columns, const float* plain, u8* panel);
+bool quantize_block_panel(const BlockWeightsShape& shape, i64 columns, const float* plain,
+                          u8* panel);
 
 // `column` is counted over all panels.
-void read_block_column(const BlockShape& shape, const u8* panels, i64 column, float* to);
+void read_block_column(const BlockWeightsShape& shape, const u8* panels, i64 column, float* to);
 
 // These work on one chunk of a panel. `values` is its steps, with a signed byte for each weight.
 struct BlockWeightOps {
