@@ -1,6 +1,5 @@
 #include "engine/staged_panels.h"
 
-#include "engine/tiling.h"
 #include "kernel/target.h"
 #include "os/scratch.h"
 #include "pack/bytes.h"
@@ -47,10 +46,7 @@ void run_crossed(const Launch& launch, KernelArgs& args) {
   });
 }
 
-void run_as_floats(Launch launch, KernelArgs& args) {
-  const ConvertOps& ops = simd_ops<ConvertOps>(launch.key.access.target);
-  const auto convert = launch.key.access.dot == Dot::kFloat16 ? ops.from_half : ops.from_bfloat16;
-  launch.key.access.dot = Dot::kFloat32;
+void run_as_floats(const Launch& launch, Dot stored_dot, KernelArgs& args) {
   const i64 count = args.run_bytes / i64{sizeof(float)} * panel_columns(launch.key.access);
   const Scratch floats(count * i64{sizeof(float)});
   const u8* const panels = args.b;
@@ -59,7 +55,8 @@ void run_as_floats(Launch launch, KernelArgs& args) {
   args.b = floats.get();
   args.panel_bytes = 0;
   each_panel(launch, args, [&](i64 panel) {
-    convert(reinterpret_cast<const u16*>(panels + panel * panel_bytes), floats.get<float>(), count);
+    const auto* const halves = reinterpret_cast<const u16*>(panels + panel * panel_bytes);
+    convert_weights(launch.key.access.target, stored_dot, halves, floats.get<float>(), count);
   });
   args.b = panels;
   args.panel_bytes = panel_bytes;
@@ -67,9 +64,16 @@ void run_as_floats(Launch launch, KernelArgs& args) {
 
 }  // namespace
 
-void run_staged(const Launch& launch, KernelArgs& args) {
+void convert_weights(Target target, Dot dot, const u16* from, float* to, i64 count) {
+  const ConvertOps& ops = simd_ops<ConvertOps>(target);
+  if (dot == Dot::kFloat16) return ops.from_half(from, to, count);
+  ops.from_bfloat16(from, to, count);
+}
+
+void run_staged(const Tiling& tiling, KernelArgs& args) {
+  const Launch& launch = tiling.launches[0];
   if (launch.key.access.dot == Dot::kCrossed) return run_crossed(launch, args);
-  run_as_floats(launch, args);
+  run_as_floats(launch, tiling.stored_dot, args);
 }
 
 }  // namespace briskgemm

@@ -2,12 +2,15 @@
 // and a launch of its own reads it there.
 #pragma once
 
-#include "kernel/contract.h"
+#include "engine/tiling.h"
 
 namespace briskgemm {
 
-// `launch` covers whole panels from column 0 on. Its dot is Dot::kCrossed, or it is that of FP16 or
-// BF16 weights with a tile that suits Dot::kFloat32.
-void run_staged(const Launch& launch, KernelArgs& args);
+// Runs the first launch, which covers whole panels from column 0 on. Its dot is Dot::kCrossed or
+// Dot::kFloat32.
+void run_staged(const Tiling& tiling, KernelArgs& args);
+
+// Converts weights of Dot::kFloat16 or Dot::kBfloat16.
+void convert_weights(Target target, Dot dot, const u16* from, float* to, i64 count);
 
 }  // namespace briskgemm

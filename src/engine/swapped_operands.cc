@@ -2,10 +2,8 @@
 
 #include <cstring>
 
-#include "engine/tiling.h"
-#include "kernel/target.h"
+#include "engine/staged_panels.h"
 #include "os/scratch.h"
-#include "quant/convert.h"
 
 namespace briskgemm {
 namespace {
@@ -29,8 +27,7 @@ void columns_as_floats(const Launch& launch, const u8* panel, i64 depth, float* 
   const i64 count = launch.block_columns * depth;
   const Scratch halves(count * i64{sizeof(u16)});
   gather_columns(launch, panel, depth, halves.get<u16>());
-  const ConvertOps& ops = simd_ops<ConvertOps>(access.target);
-  (access.dot == Dot::kFloat16 ? ops.from_half : ops.from_bfloat16)(halves.get<u16>(), to, count);
+  convert_weights(access.target, access.dot, halves.get<u16>(), to, count);
 }
 
 // Writes what the sums of each column begin with, in turn.
@@ -91,7 +88,8 @@ void first_values(const Launch& launch, const KernelArgs& args, float* to) {
 
 }  // namespace
 
-void run_swapped(const Launch& launch, KernelArgs& args) {
+void run_swapped(const Tiling& tiling, KernelArgs& args) {
+  const Launch& launch = tiling.launches[0];
   if (columns_clash(row_pitch(args))) return run_kernel(launch, args);
   const i64 rows = launch.rows;
   const i64 columns = launch.block_columns;

@@ -3,12 +3,12 @@
 // becomes a row, and A is read as a transposed plain B. Every sum stays the same chain.
 #pragma once
 
-#include "kernel/contract.h"
+#include "engine/tiling.h"
 
 namespace briskgemm {
 
-// Computes what `launch` would. That covers part of one panel, and at least kPanelColumns rows of a
-// matrix.
-void run_swapped(const Launch& launch, KernelArgs& args);
+// Computes what the first launch would. That covers part of one panel, and at least kPanelColumns
+// rows of a matrix.
+void run_swapped(const Tiling& tiling, KernelArgs& args);
 
 }  // namespace briskgemm

@@ -33,8 +33,8 @@ class Tiler {
     if (const std::optional<AccessKey> staged = staged_access()) {
       const int panel = panel_columns(access);
       const int staged_width = backend_.tile_columns(*staged, block_.rows);
-      Launch& launch = add(*staged, staged_width, end / panel * panel / staged_width);
-      if (staged->dot == Dot::kFloat32) launch.key.access.dot = access.dot;
+      add(*staged, staged_width, end / panel * panel / staged_width);
+      tiling_.stored_dot = access.dot;
       tiling_.run_first = run_staged;
     } else if (repays_swapping()) {
       tiling_.run_first = run_swapped;
@@ -50,6 +50,7 @@ class Tiler {
   // `blocks` blocks of `width` columns, in as few tiles of rows as possible, whose heights differ
   // by at most one.
   Launch& add(AccessKey access, int width, i64 blocks) {
+    access.pipelined = repays_pipelining(access, width);
     TileKey tile = backend_.tallest_tile(access, block_.rows, width);
     const u32 rows = static_cast<u32>(block_.rows);
     const u32 most_rows = std::min<int>(tile.rows, block_.limits.rows);
@@ -64,7 +65,7 @@ class Tiler {
     tile.short_tiles = tall_rows < rows;
     tile.starts = block_.key.tile.starts;
     tile.partial = block_.key.tile.partial;
-    if (access.fetch == Fetch::kAhead) access.ahead_shift = ahead_shift(access, width, tiles);
+    if (ahead_share(access.fetch) > 0) access.fetch = share_out(access, width, tiles);
 
     Launch& launch = tiling_.launches[tiling_.count++];
     launch = {.key = {access, tile, block_.key.epilogue},
@@ -94,6 +95,20 @@ class Tiler {
   }
 
  private:
+  i64 depth() const { return block_.run_depth * std::max<i64>(block_.runs_with_margin, 1); }
+
+  bool repays_pipelining(AccessKey access, int width) const {
+    const Costs::Pipelining& pays = costs_.pipelining;
+    access.pipelined = true;
+    if (block_.rows < pays.least_rows || depth() > pays.most_depth || width % kPanelColumns != 0 ||
+        2 * width < tile_columns() || !can_be_pipelined(block_.key.epilogue) ||
+        !backend_.offers(access)) {
+      return false;
+    }
+    // Each step finishes one row, and any that are left over take longer than they would have.
+    return depth() >= kStepDepth * backend_.tallest_tile(access, block_.rows, width).rows;
+  }
+
   bool repays_swapping() const {
     const Costs::Swapping& swapping = costs_.swapping;
     return traits(block_.key.access.dot).a_format == AFormat::kFloats &&
@@ -106,11 +121,10 @@ class Tiler {
   std::optional<AccessKey> staged_access() const {
     const Costs::Staging& least = costs_.staging;
     AccessKey access = block_.key.access;
-    const i64 depth = block_.run_depth * std::max<i64>(block_.runs_with_margin, 1);
     // A staged weight is as wide as an element of A.
-    const i64 bytes = depth * panel_columns(access) * traits(access.dot).a_element_bytes;
+    const i64 bytes = depth() * panel_columns(access) * traits(access.dot).a_element_bytes;
     if (least.rows == 0 || block_.rows < least.rows || bytes > kMostStagedBytes ||
-        block_.rows * depth < least.rows_times_depth || block_.limits != TileLimits{}) {
+        block_.rows * depth() < least.rows_times_depth || block_.limits != TileLimits{}) {
       return std::nullopt;
     }
     if (access.dot == Dot::kWidened) {
@@ -130,21 +144,25 @@ class Tiler {
     return access;
   }
 
-  // A tile of fewer than three rows would wait for its loads.
+  // A tile of one row would wait for its loads.
   bool fills_a_tile_along_depth() const {
     return block_.columns <= costs_.most_lone_columns_along_depth &&
            backend_.tallest_tile(along_depth(), block_.rows, static_cast<int>(block_.columns))
-                   .rows >= 3;
+                   .rows >= 2;
   }
 
-  // How tiles should bring in a large B. A single tile of rows streams most of it in a launch of
-  // its own, which this adds.
+  // How tiles should bring in a large B. A few rows stream most of it in a launch of
+  // their own, which this adds.
   [[gnu::noinline]] Fetch plan_fetching(int width, i64 end) {
     AccessKey access = block_.key.access;
     const int panel = panel_columns(access);
     const TileKey tile = backend_.tallest_tile(access, block_.rows, width);
-    if (block_.rows > std::min<int>(tile.rows, block_.limits.rows)) {
-      return width <= costs_.most_ahead_panels * panel ? Fetch::kAhead : Fetch::kPlain;
+    const bool has_far_short_panels = !traits(access.dot).float_sums &&
+                                      block_.panel_bytes <= costs_.short_panel_bytes &&
+                                      end / panel * block_.panel_bytes > cache_sizes().l2_bytes;
+    const int most_tiles = has_far_short_panels ? 2 : 1;
+    if (block_.rows > most_tiles * std::min<int>(tile.rows, block_.limits.rows)) {
+      return width <= costs_.most_ahead_panels * panel ? Fetch::kAhead1 : Fetch::kPlain;
     }
     // Fewer streams are faster, as long as the tile has enough sums in flight.
     const bool thin = block_.rows <= costs_.thin_rows && !traits(access.dot).float_sums;
@@ -160,16 +178,16 @@ class Tiler {
   }
 
   // Together, the tiles of a block should prefetch all of the next one.
-  static int ahead_shift(AccessKey access, int width, u32 tiles) {
+  static Fetch share_out(AccessKey access, int width, u32 tiles) {
     i64 units = ceil_div(width, panel_columns(access));
-    int most = units > 1 ? 1 : 0;
     if (has_blocks(access.dot)) {
       const BlockFormat format = block_format(access);
       units = (format.chunk_bytes() + format.header_bytes()) / 64;
-      most = kMostAheadShift;
     }
-    const auto share = static_cast<u64>(ceil_div(units, tiles));
-    return std::min<int>(std::bit_width(share - 1), most);
+    const i64 share = ceil_div(units, tiles);
+    if (share <= 1) return Fetch::kAhead1;
+    if (share <= 2 || !has_blocks(access.dot)) return Fetch::kAhead2;
+    return share <= 4 ? Fetch::kAhead4 : Fetch::kAhead8;
   }
 
   // Along the depth, packing's bounds on overflow hold only for pairs that stay aligned. So bursts

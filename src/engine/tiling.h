@@ -40,7 +40,8 @@ struct Tiling {
   int count = 0;
   Launch launches[kMostLaunches];
   // If set, it runs the first launch: see staged_panels.h and swapped_operands.h.
-  void (*run_first)(const Launch& launch, KernelArgs& args) = nullptr;
+  void (*run_first)(const Tiling& tiling, KernelArgs& args) = nullptr;
+  Dot stored_dot = Dot::kBytes;  // That of the panels which it stages.
 
   const Launch* begin() const { return launches; }
   const Launch* end() const { return launches + count; }
@@ -94,7 +95,7 @@ inline void run_launches(const Tiling& tiling, KernelArgs& args) {
     if (launch.key.access.reading == Reading::kAlongDepth) {
       run_along_depth(launch, args);
     } else if (tiling.run_first != nullptr && &launch == tiling.begin()) {
-      tiling.run_first(launch, args);
+      tiling.run_first(tiling, args);
     } else {
       run_kernel(launch, args);
     }

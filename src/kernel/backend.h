@@ -53,6 +53,9 @@ struct Costs {
   int streams;
   int thin_streams;
   int thin_rows;
+  // Int8 panels up to this size are too short for the hardware's prefetcher. If they come from
+  // beyond L2, two tiles of rows stream them too.
+  i64 short_panel_bytes = 0;
   // Only a tile of up to this many panels prefetches the next block.
   int most_ahead_panels;
 
@@ -108,6 +111,11 @@ struct Costs {
     i64 least_rows_for_each_column = 0;  // At least kPanelColumns.
     i64 least_depth_for_each_column = 0;
   } swapping = {};
+  // Where AccessKey::pipelined pays. The depth is that of all runs.
+  struct Pipelining {
+    i64 least_rows = 0;
+    i64 most_depth = 0;
+  } pipelining = {};
 
   // A window holds enough groups to read this many bytes of each pixel.
   i64 window_pixel_bytes;
@@ -149,7 +157,7 @@ struct Backend {
   // for any other, since `safe` holds for bursts only there.
   DotLadder (*choose_dots)(Target target, const detail::SafeActivations& safe, i64 run_steps);
 
-  // Whether it has kernels for this reading and dot.
+  // Whether it has kernels for this reading and dot, pipelined or not as `access` says.
   bool (*offers)(AccessKey access);
 
   // The best width for the tiles of `rows` rows: a multiple of 16 columns.

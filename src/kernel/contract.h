@@ -86,7 +86,7 @@ struct KernelArgs {
   SlidingArgs sliding;
 
   const u8* b;
-  const u8* b_end;  // Of all the packed weights. For Fetch::kAhead.
+  const u8* b_end;  // Of all the packed weights. No prefetch of the next block passes it.
   i64 panel_bytes;
   i64 b_stride_bytes;    // Of a plain matrix.
   i64 block_chunks;      // The chunks in a whole block of block weights.
@@ -109,7 +109,7 @@ struct KernelArgs {
 
   // The kernel's own, and the only part that it changes. With it, generated code needs no stack
   // frame, so debuggers and profilers find its caller.
-  alignas(64) u8 workspace[2304];
+  alignas(64) u8 workspace[2688];
 };
 
 // One call of a kernel.

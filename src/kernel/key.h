@@ -65,19 +65,30 @@ inline constexpr int kColumnPieceSteps = 4;
 // How a kernel brings in a B that is too large to wait in L1. It never changes a result.
 enum class Fetch : u8 {
   kPlain,
-  // For a single tile of rows. Block n takes panels n, n + blocks, n + 2 * blocks and so on, so
+  // For a tile of rows or two. Block n takes panels n, n + blocks, n + 2 * blocks and so on, so
   // that each is one long stream for the hardware's prefetcher.
   kStreams,
   kPrefetchedStreams,  // The same, and prefetches along each.
   // The tiles of a block share out prefetching the next block, and each prefetches its part of C.
-  kAhead,
+  // A tile's share is so many panels; or, of block weights, so many cache lines for each chunk.
+  kAhead1,
+  kAhead2,
+  kAhead4,
+  kAhead8,
 };
 
 [[gnu::always_inline]] constexpr bool has_streams(Fetch fetch) {
   return fetch == Fetch::kStreams || fetch == Fetch::kPrefetchedStreams;
 }
 
-inline constexpr int kMostAheadShift = 3;
+// 0 if the tiles don't prefetch the next block.
+constexpr int ahead_share(Fetch fetch) {
+  if (fetch == Fetch::kAhead1) return 1;
+  if (fetch == Fetch::kAhead2) return 2;
+  if (fetch == Fetch::kAhead4) return 4;
+  return fetch == Fetch::kAhead8 ? 8 : 0;
+}
+
 inline constexpr int kMostSlidingColumns = 31;
 inline constexpr int kMostSlidingStride = 3;
 
@@ -102,10 +113,9 @@ struct AccessKey {
   u8 last_lines : 2 = 0;
   // Of Reading::kSlidingGroups: a group's channels take 2^group_shift steps.
   u8 group_shift : 2 = 0;
-  Fetch fetch : 2 = Fetch::kPlain;
-  // With Fetch::kAhead, a tile prefetches 2^ahead_shift panels; or, of block weights, that many
-  // cache lines for each chunk.
-  u8 ahead_shift : 2 = 0;
+  Fetch fetch : 3 = Fetch::kPlain;
+  // A tile's epilogue runs among the next tile's products. It never changes a result.
+  u8 pipelined : 1 = 0;
 
   bool operator==(const AccessKey&) const = default;
 };
@@ -182,6 +192,12 @@ static_assert(sizeof(KernelKey) == sizeof(u64) &&
 
 [[gnu::always_inline]] constexpr int output_bytes(Output output) {
   return output == Output::kUint8 || output == Output::kInt8 ? 1 : 4;
+}
+
+// Whether an epilogue needs so few registers that AccessKey::pipelined may be set.
+constexpr bool can_be_pipelined(EpilogueKey key) {
+  return output_bytes(key.output) == 1 && key.scales && !key.row_scales && !key.row_boosts &&
+         key.bias != Bias::kAfterScale && key.function == ActivationFunction::kNone && !key.caps;
 }
 
 [[gnu::always_inline]] constexpr int panel_columns(AccessKey access) {

@@ -58,7 +58,7 @@ TEST_P(Int8Gemm, EveryDepthTail) {
 
 TEST_P(Int8Gemm, FewColumnsAndManyRows) {
   Random random;
-  for (int n = 1; n <= 5; ++n) {
+  for (int n = 1; n <= 9; ++n) {
     for (const int k : {1, 3, 16, 31, 32, 63, 64, 65, 127, 200, 259}) {
       ASSERT_TRUE(size_is_right({random.between(1, 70), n, k}, random));
     }
@@ -141,6 +141,11 @@ TEST_P(Int8Gemm, LargeWeightsAndFewRows) {
     if (round % 7 == 0) gemm.blocking = BlockingFactors{8, 128, 16, 4, 64, gemm.k / 2, 4096};
     ASSERT_TRUE(is_right(int8_trial(gemm)));
   }
+}
+
+// Beyond L2, two tiles of rows stream short panels.
+TEST_P(Int8Gemm, LargeWeightsAndTwoTilesOfRows) {
+  for (const int rows : {7, 9, 12}) EXPECT_TRUE(is_right(int8_trial({rows, 3990, 555})));
 }
 
 TEST_P(Int8Gemm, LargeInEveryDimension) { EXPECT_TRUE(is_right(int8_trial({70, 300, 4700}), {3})); }

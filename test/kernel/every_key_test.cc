@@ -102,8 +102,9 @@ std::vector<AccessKey> with_every_fetch(AccessKey access, TileKey tile) {
     }
   }
   if (panels <= costs.most_ahead_panels) {
-    access.fetch = Fetch::kAhead;
-    access.ahead_shift = has_blocks(access.dot) ? tile.rows % 4 : panels > 1 && tile.rows % 2 == 0;
+    constexpr Fetch kAhead[] = {Fetch::kAhead1, Fetch::kAhead2, Fetch::kAhead4, Fetch::kAhead8};
+    const int choices = has_blocks(access.dot) ? 4 : std::min<int>(panels, 2);
+    access.fetch = kAhead[tile.rows % choices];
     keys.push_back(access);
   }
   return keys;
@@ -161,6 +162,26 @@ TEST_P(EveryKey, OfAccessAndTile) {
       for (const AccessKey fetching : with_every_fetch(access, tile)) {
         turn += 101;
         ASSERT_TRUE(generates({fetching, tile, epilogues[turn % epilogues.size()]}));
+      }
+    }
+  }
+}
+
+// These hold an epilogue's registers while they multiply.
+TEST_P(EveryKey, ThatIsPipelined) {
+  const Backend& backend = backend_of(GetParam());
+  for (AccessKey access : every_access(GetParam())) {
+    access.pipelined = true;
+    if (!backend.offers(access)) continue;
+    std::size_t turn = 0;
+    for (int columns = backend.tile_columns(access, 100); columns > 0; columns -= kPanelColumns) {
+      TileKey tile = backend.tallest_tile(access, 100, columns);
+      tile.short_tiles = tile.starts = tile.partial = true;
+      for (const EpilogueKey epilogue : every_epilogue(access)) {
+        if (!can_be_pipelined(epilogue)) continue;
+        const std::vector<AccessKey> fetching = with_every_fetch(access, tile);
+        const AccessKey chosen = ++turn % 2 == 0 ? fetching.front() : fetching.back();
+        ASSERT_TRUE(generates({chosen, tile, epilogue}));
       }
     }
   }

@@ -22,6 +22,7 @@ DotLadder choose_dots(Target target, const detail::SafeActivations& /*safe*/, i6
 }
 
 bool offers(AccessKey access) {
+  if (access.pipelined) return false;
   if (access.dot == dot_of_bytes(access.target)) return access.reading != Reading::kAlongDepth;
   return access.reading == Reading::kShared &&
          (access.dot == Dot::kWords || traits(access.dot).float_sums);

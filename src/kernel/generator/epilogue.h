@@ -35,7 +35,6 @@ class Scaling {
     if (key_.output != Output::kInt32) scale();
   }
 
- private:
   void subtract_row_terms(const Sums<Arch>* lane_sums) {
     Registers registers(e_);
     const Gp factors = registers.general();
@@ -55,6 +54,7 @@ class Scaling {
     }
   }
 
+ private:
   void scale() {
     Registers registers(e_);
     const Gp scales = registers.general();

@@ -42,6 +42,7 @@ class LoopNest {
     end_block();
     math_.count_down(&Workspace::blocks_left, next_block);
 
+    end_launch();
     leave();
     e_.finish();
   }
@@ -54,6 +55,7 @@ class LoopNest {
   virtual void emit_tile(int rows) = 0;
 
   virtual void begin_launch() {}
+  virtual void end_launch() {}
   // `b` points to the block's weights, and may be overwritten.
   virtual void prepare_block(const Gp& /*b*/) {}
 

@@ -38,11 +38,20 @@ struct Workspace {
   const Tap* tap;
   i64 chunks_left;  // In the current block of block weights.
 
+  // Of a pipelined kernel: where the rows that wait for their epilogue end in `vectors`, and their
+  // columns in its arrays.
+  const u8* waiting_end;
+  const float* waiting_scales;
+  const float* waiting_biases;
+  const float* waiting_bias_scales;
+  i64 run_end;  // While they have its register.
+
   // The bits by which a run's last four bytes are shifted down. The instruction reads 16 bytes.
   alignas(16) i64 tail_shift;
 
   // For sums that have no register.
   alignas(64) u8 vectors[2048];
+  u8 constants[5 * 64];  // Of a pipelined epilogue.
 
   u64 callers_vectors[8];  // The parts of them that a function must preserve.
 };

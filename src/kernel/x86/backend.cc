@@ -37,7 +37,15 @@ DotLadder choose_dots(Target target, const detail::SafeActivations& safe, i64 ru
   return std::bit_cast<DotLadder>(std::array{dots, largest | rungs << 56});
 }
 
+// A burst keeps its own sums where the rows would wait. Widening dots and sliding tiles leave no
+// unit idle: on Zen 1 pipelining slows the first by 2% to 11%, and 3x3 depthwise layers by 28%.
+bool can_wait(AccessKey access) {
+  return access.reading == Reading::kShared && !has_streams(access.fetch) &&
+         (access.dot == Dot::kBytes || access.dot == Dot::kPairs);
+}
+
 bool offers(AccessKey access) {
+  if (access.pipelined && !can_wait(access)) return false;
   if (access.dot == Dot::kWords) return access.reading == Reading::kShared;
   if (access.dot == Dot::kCrossed && access.target != Target::kAvx2) return false;
   const DotTraits& dot = traits(access.dot);
@@ -56,6 +64,9 @@ constexpr Costs kCosts = {
     // One row takes 1.1x as long with one stream, and four are within the noise of two.
     .thin_streams = 2,
     .thin_rows = 2,
+    // From memory, 9 x 3072 x 576 took 1.7x as long as 8 rows when its tiles prefetched the next
+    // block. Streaming adds only the second tile's arithmetic. That is reckoned, not timed.
+    .short_panel_bytes = 32 << 10,
     // A wider tile has no general register left for it.
     .most_ahead_panels = 4,
     // 192 x 512 x 20000 takes 7% longer with 12, and as long with 192.
@@ -85,20 +96,22 @@ constexpr Costs kCosts = {
     .most_columns_along_depth = 4,
     .along_depth_alone = {.least_rows = 4, .least_depth = 64},
     .along_depth_left_over = {.least_rows = 16, .least_depth = 128},
-    // With AVX2, widening saves 13% of 64 x 256 x 512, and nothing of 3 x 48 x 512.
     // On Zen 5, 8 columns gain 1.9x at 256 x 1000, nothing at 64 x 128, and lose 20% at 16 x 200.
     .most_lone_columns_along_depth = 8,
     .along_depth_many_alone = {.least_rows = 32, .least_depth = 128},
+    // With AVX2, widening saves 13% of 64 x 256 x 512, and nothing of 3 x 48 x 512.
     .least_rows_to_widen = 3,
     .least_columns_to_widen = 33,
-    // On Zen 1, crossing gains 1.2x on many rows, 1.09x on 32 x 800 x 320, and nothing on 256 x 64
-    // x
-    // 16 or 24 x 32 x 1024. Converting FP16 once gains 1.24x on 50 x 260 x 1024.
-    .staging = {.rows = 32, .rows_times_depth = 4096, .most_tile_rows = 6, .crossed_columns = 24},
+    // On Zen 1, crossing gains 1.2x on many rows, 1.09x on 32 x 800 x 320, and nothing on
+    // 256 x 64 x 16 or on 24 columns. Converting FP16 once gains 1.24x on 50 x 260 x 1024.
+    .staging = {.rows = 32, .rows_times_depth = 4096, .most_tile_rows = 6, .crossed_columns = 32},
     // On Zen 1, 256 x 1 x 256 gains 2.4x, 48 x 3 x 500 1.3x, and 64 x 4 x 64 would lose 6%.
     .swapping = {.most_columns = 4,
                  .least_rows_for_each_column = 16,
                  .least_depth_for_each_column = 48},
+    // With Dot::kPairs on Zen 1, 192 x 256 x K gains 11% at a depth of 32, 6% at 64 and 1.5% at
+    // 256. With VNNI it has only been simulated, as 6% at 32 and 3% at 64.
+    .pipelining = {.least_rows = 24, .most_depth = 256},
     // Groups of 24 take 8% longer with a quarter of this. With the next three, times are within 3%
     // from a half to twice.
     .window_pixel_bytes = 128,

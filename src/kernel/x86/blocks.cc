@@ -57,7 +57,7 @@ class ChunkLoop {
     e_.xor_(depth_.r32(), depth_.r32());
     e_.mov(chunk_scale_, at(&KernelArgs::chunk_scales_offset));
     e_.mov(codes_, at(&Workspace::b));
-    if (access_.fetch == Fetch::kAhead) e_.mov(ahead_, at(&Workspace::ahead));
+    if (ahead_share(access_.fetch) > 0) e_.mov(ahead_, at(&Workspace::ahead));
 
     const Label done = e_.newLabel();
     const Label next_block = e_.here();
@@ -79,7 +79,7 @@ class ChunkLoop {
     e_.jmp(next_chunk);
 
     e_.bind(done);
-    if (access_.fetch == Fetch::kAhead) e_.mov(at(&Workspace::ahead), ahead_);
+    if (ahead_share(access_.fetch) > 0) e_.mov(at(&Workspace::ahead), ahead_);
   }
 
  private:
@@ -92,8 +92,8 @@ class ChunkLoop {
 
   // The tiles of a block take the next one's lines in turn.
   void prefetch_next_block() {
-    if (access_.fetch != Fetch::kAhead) return;
-    const int bytes = kLineBytes << access_.ahead_shift;
+    const int bytes = kLineBytes * ahead_share(access_.fetch);
+    if (bytes == 0) return;
     for (int line = 0; line < bytes; line += kLineBytes) e_.prefetcht1(ptr(ahead_, line));
     e_.add(ahead_, bytes);
   }

@@ -12,6 +12,11 @@ Emitter::Emitter(asmjit::CodeHolder& code, KernelKey kernel_key)
 asmjit::Error Emitter::_emit(asmjit::InstId id, const asmjit::Operand_& first,
                              const asmjit::Operand_& second, const asmjit::Operand_& third,
                              const asmjit::Operand_* others) {
+  if (is_holding_back_) {
+    held_back_.push_back(
+        {id, {Operand(first), Operand(second), Operand(third), Operand(others[0])}});
+    return asmjit::kErrorOk;
+  }
   for (const asmjit::Operand_* operand : {&first, &second, &third}) {
     // Only vector registers have such numbers.
     if (operand->isReg() && operand->id() >= 16 &&
@@ -20,6 +25,20 @@ asmjit::Error Emitter::_emit(asmjit::InstId id, const asmjit::Operand_& first,
     }
   }
   return Assembler::_emit(id, first, second, third, others);
+}
+
+void Emitter::hold_back(const std::function<void()>& code) {
+  is_holding_back_ = true;
+  code();
+  is_holding_back_ = false;
+}
+
+void Emitter::release(int count) {
+  for (int i = 0; i < count; ++i) {
+    const auto& [id, operands] = held_back_.front();
+    emit(id, operands[0], operands[1], operands[2], operands[3]);
+    held_back_.pop_front();
+  }
 }
 
 Vec Emitter::part(const Vec& value, int bytes) {

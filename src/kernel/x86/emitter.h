@@ -2,6 +2,7 @@
 #pragma once
 
 #include <asmjit/x86.h>
+#include <deque>
 
 #include "kernel/generator/assembler.h"
 #include "kernel/x86/isa.h"
@@ -43,9 +44,24 @@ class Emitter : public generator::Assembler<asmjit::x86::Assembler, Mem> {
   void load_bytes(const Vec& value, const Mem& from, int bytes);
   void store_bytes(const Mem& to, const Vec& value, int bytes);
 
+  // Holds back the instructions that `code` emits, so that others can come between them. They have
+  // no label, mask or prefix.
+  void hold_back(const std::function<void()>& code);
+  int held_back() const { return static_cast<int>(held_back_.size()); }
+  // Emits the first `count` of those that are left.
+  void release(int count);
+
   asmjit::Error _emit(asmjit::InstId id, const asmjit::Operand_& first,
                       const asmjit::Operand_& second, const asmjit::Operand_& third,
                       const asmjit::Operand_* others) override;
+
+ private:
+  struct Instruction {
+    asmjit::InstId id;
+    std::array<Operand, 4> operands;
+  };
+  std::deque<Instruction> held_back_;
+  bool is_holding_back_ = false;
 };
 
 using Registers = generator::Registers<Emitter, Gp, Vec>;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernel/generator/epilogue.h"
+#include "kernel/x86/byte_results.h"
 
 namespace briskgemm::x86 {
 namespace {
@@ -23,20 +24,11 @@ class Storing : public generator::Storing<Arch> {
     });
   }
 
-  Vec load_order(Registers& registers) {
-    // Packing works inside 128-bit lanes; this permutation undoes that.
-    Emitter::Lanes order{};
-    const int lanes_of_128 = e_.isa.lanes / 4;
-    for (int i = 0; i < e_.isa.lanes; ++i) order[i] = i % lanes_of_128 * 4 + i / lanes_of_128;
-    const Vec loaded = registers.vector();
-    e_.vmovups(loaded, e_.constant(order));
-    return loaded;
-  }
-
   void store_as_bytes() override {
     round_to_integers();
     Registers registers(e_);
-    const Vec order = load_order(registers);
+    const Vec order = registers.vector();
+    e_.vmovups(order, packed_order(e_));
     const ByteConstants constants = load_byte_constants(registers);
     // A narrow tile packs several rows together.
     const int rows_together = std::max(1, kPackedVectors / sums_.vectors);
@@ -63,19 +55,12 @@ class Storing : public generator::Storing<Arch> {
 
   // Packs up to four registers of int32 into the first of them, as bytes that are out of order.
   void pack(const std::vector<Vec>& inputs, const ByteConstants& constants) {
+    const ByteBounds bounds{constants.zero_point, constants.min, constants.max};
     const int count = static_cast<int>(inputs.size());
     for (int i = 0; i < count; i += 2) {
-      e_.vpackssdw(inputs[i], inputs[i], inputs[std::min(i + 1, count - 1)]);
-      if (key_.bounds != Bounds::kFloor) e_.vpaddsw(inputs[i], inputs[i], constants.zero_point);
+      pack_words(e_, inputs[i], inputs[std::min(i + 1, count - 1)], bounds);
     }
-    const Vec& bytes = inputs[0];
-    e_.vpackuswb(bytes, bytes, count > 2 ? inputs[2] : bytes);
-    if (key_.bounds == Bounds::kFloor) e_.vpaddusb(bytes, bytes, constants.min);
-    if (key_.bounds == Bounds::kBoth) {
-      e_.vpmaxub(bytes, bytes, constants.min);
-      e_.vpminub(bytes, bytes, constants.max);
-    }
-    if (key_.output == Output::kInt8) e_.vxorps(bytes, bytes, e_.constant(u32{0x80808080}));
+    pack_bytes(e_, inputs[0], inputs[count > 2 ? 2 : 0], bounds);
   }
 
   // Stores a byte for each column of `vectors` vectors from `vector` on. It may change `piece`.

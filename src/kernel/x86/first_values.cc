@@ -26,7 +26,7 @@ void prefetch_outputs(Emitter& e, const Sums& sums, PartColumns& columns) {
 
 void emit_first_values(Emitter& e, const TilePart& part) {
   PartColumns columns(e, part);
-  if (e.key.access.fetch == Fetch::kAhead) prefetch_outputs(e, part.sums, columns);
+  if (ahead_share(e.key.access.fetch) > 0) prefetch_outputs(e, part.sums, columns);
   generator::FirstValues<Arch>(e, part.sums, columns).set();
 }
 

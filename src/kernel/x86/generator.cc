@@ -9,6 +9,7 @@
 #include "kernel/x86/plain_columns.h"
 #include "kernel/x86/runs.h"
 #include "kernel/x86/sliding.h"
+#include "kernel/x86/waiting_rows.h"
 
 namespace briskgemm::x86 {
 namespace {
@@ -27,6 +28,7 @@ class Generator : public generator::LoopNest<Arch> {
   }
 
   bool is_along_depth() const { return access_.reading == Reading::kAlongDepth; }
+  bool looks_ahead() const { return ahead_share(access_.fetch) > 0; }
 
   Gp enter() override {
     e_.endbr64();
@@ -43,6 +45,13 @@ class Generator : public generator::LoopNest<Arch> {
   void begin_launch() override {
     if (needs_masks(e_)) set_masks();
     if (!has_blocks(access_.dot) && !slides(access_.reading)) emit_run_lengths(e_);
+    if (access_.pipelined) emit_no_waiting_rows(e_);
+  }
+
+  void end_launch() override {
+    if (!access_.pipelined) return;
+    Registers registers(e_);
+    WaitingRows(e_).finish_rest(registers.general());
   }
 
   void set_masks() {
@@ -91,7 +100,7 @@ class Generator : public generator::LoopNest<Arch> {
   }
 
   void prepare_block(const Gp& b) override {
-    if (access_.fetch != Fetch::kAhead) return;
+    if (!looks_ahead()) return;
     Registers registers(e_);
     const Gp block_bytes = registers.general();
     e_.imul(block_bytes, at(&Workspace::panel_stride), tile_panels(e_));
@@ -100,7 +109,7 @@ class Generator : public generator::LoopNest<Arch> {
   }
 
   void emit_tile(int rows) override {
-    if (access_.fetch == Fetch::kAhead) keep_ahead_within_b();
+    if (looks_ahead()) keep_ahead_within_b();
     if (has_blocks(access_.dot)) {
       emit_block_tile(e_, rows);
     } else if (access_.panels == Panels::kPlainColumns) {
@@ -111,7 +120,7 @@ class Generator : public generator::LoopNest<Arch> {
       emit_sliding_tile(e_, rows);
     } else {
       emit_run_tile(e_, rows);
-      if (access_.fetch == Fetch::kAhead) move_to_next_panels_ahead();
+      if (looks_ahead()) move_to_next_panels_ahead();
     }
   }
 
@@ -120,7 +129,7 @@ class Generator : public generator::LoopNest<Arch> {
   void keep_ahead_within_b() {
     Registers registers(e_);
     const Gp last = registers.general();
-    const int panels = has_blocks(access_.dot) ? 1 : 1 << access_.ahead_shift;
+    const int panels = has_blocks(access_.dot) ? 1 : ahead_share(access_.fetch);
     e_.imul(last, at(&Workspace::panel_stride), -panels);
     e_.add(last, at(&KernelArgs::b_end));
     e_.cmp(last, at(&Workspace::ahead));
@@ -133,7 +142,7 @@ class Generator : public generator::LoopNest<Arch> {
     Registers registers(e_);
     const Gp ahead = registers.general();
     const Gp last = registers.general();
-    const int share = 1 << access_.ahead_shift;
+    const int share = ahead_share(access_.fetch);
     e_.imul(ahead, at(&Workspace::panel_stride), share);
     e_.add(ahead, at(&Workspace::ahead));
     e_.imul(last, at(&Workspace::panel_stride), 2 * tile_panels(e_) - share);

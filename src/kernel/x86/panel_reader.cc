@@ -38,7 +38,7 @@ PanelReader::PanelReader(Emitter& e)
       e.lea(strides_[i], ptr(strides_[i - 1], strides_[0], 1));
     }
   }
-  if (access_.fetch == Fetch::kAhead) {
+  if (ahead_share(access_.fetch) > 0) {
     ahead_ = registers_.general();
     e.mov(*ahead_, at(&Workspace::ahead));
   }
@@ -83,11 +83,11 @@ void PanelReader::load(const Vec& to, int vector, int step, int half) {
 void PanelReader::end_step(int step) {
   if (access_.panels == Panels::kPlain) e_.add(pointer_, strides_[0]);
   if (!ahead_) return;
-  expect(access_.ahead_shift <= 1, "a tile prefetches one or two panels");
+  expect(ahead_share(access_.fetch) <= 2, "a tile prefetches one or two panels");
   for (int line = 0; line < step_bytes_; line += kLineBytes) {
     const int offset = step * step_bytes_ + line;
     e_.prefetcht1(ptr(*ahead_, offset));
-    if (access_.ahead_shift == 1) e_.prefetcht1(ptr(*ahead_, strides_.at(0), 0, offset));
+    if (access_.fetch == Fetch::kAhead2) e_.prefetcht1(ptr(*ahead_, strides_.at(0), 0, offset));
   }
 }
 

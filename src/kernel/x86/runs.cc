@@ -6,6 +6,7 @@
 #include "kernel/x86/epilogue.h"
 #include "kernel/x86/multiplier.h"
 #include "kernel/x86/panel_reader.h"
+#include "kernel/x86/waiting_rows.h"
 
 namespace briskgemm::x86 {
 namespace {
@@ -37,6 +38,7 @@ class TapLoop {
         limit_(registers_.general()),
         streamed_(registers_.vector()),
         held_(registers_.vectors(held_count())) {
+    if (access_.pipelined) waiting_.emplace(e);
     // A small tile takes turns with copies of its sums, so that the multipliers never wait.
     if (e.isa.vnni && !dot_.float_sums && access_.reading == Reading::kShared) {
       const int sets = std::clamp(kSumsInFlight / sums.size(), 1, 4);
@@ -71,6 +73,7 @@ class TapLoop {
     e_.cmp(tap, at(&KernelArgs::taps_end));
     e_.jne(next_tap);
     e_.bind(done);
+    if (waiting_) waiting_->finish_rest(limit_);
     end();
   }
 
@@ -115,6 +118,7 @@ class TapLoop {
     if (unroll == 0) unroll = std::clamp(2 * kSumsInFlight / sums().size(), 1, 4);
     e_.mov(limit_, at(&Workspace::whole_run_bytes));
     e_.add(limit_, depth_);
+    if (waiting_) steps_with_waiting_rows();
     if (unroll > 1) {
       const int slack = (unroll - 1) * a_bytes_in_step(e_);
       e_.sub(limit_, slack);
@@ -131,6 +135,25 @@ class TapLoop {
     step({.step = 0, .half = 0, .tail = true});
     close_steps(1);
     e_.bind(no_tail);
+  }
+
+  // Until the run ends, or the rows do.
+  void steps_with_waiting_rows() {
+    const Label done = e_.newLabel();
+    e_.mov(at(&Workspace::run_end), limit_);
+    const Label again = e_.here();
+    waiting_->test_for_end();
+    e_.je(done);
+    e_.cmp(depth_, at(&Workspace::run_end));
+    e_.jge(done);
+    e_.hold_back([&] { waiting_->finish_row(limit_); });
+    step({.step = 0, .half = 0, .tail = false});
+    weights_.end_step(0);
+    close_steps(1);
+    e_.add(depth_, a_bytes_in_step(e_));
+    e_.jmp(again);
+    e_.bind(done);
+    e_.mov(limit_, at(&Workspace::run_end));
   }
 
   void steps_until_limit(int count) {
@@ -163,8 +186,11 @@ class TapLoop {
   // Holds the shorter side of the tile in registers, and streams the longer one past it.
   void step(Place place) {
     const Sums& sums = sets_[place.step % sets_.size()];
+    int products_left = sums.size() * halves();
     const auto multiply = [&](int row, int vector, const Vec& a, const Vec& b) {
       multiplier_.add(sums(row, vector), a, b, place.step == 0);
+      e_.release(e_.held_back() / products_left);
+      --products_left;
     };
     for (place.half = 0; place.half < halves(); ++place.half) {
       if (sums.vectors <= sums.rows) {
@@ -229,6 +255,7 @@ class TapLoop {
   const Gp limit_;
   const Vec streamed_;
   const std::vector<Vec> held_;
+  std::optional<WaitingRows> waiting_;
 };
 
 // Leaves the total of the lanes of vector j in lane j of the row's first vector, for up to four.
@@ -299,6 +326,7 @@ void emit_run_tile(Emitter& e, int rows) {
   const std::vector<TilePart> parts = parts_adjacent_in_c(e, sums);
   for (const TilePart& part : parts) emit_first_values(e, part);
   TapLoop(e, sums, row_terms).emit();
+  if (e.key.access.pipelined) return emit_leaving_rows(e, sums);
   for (const TilePart& part : parts) emit_epilogue(e, part, row_terms);
 }
 

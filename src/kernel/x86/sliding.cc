@@ -33,6 +33,7 @@ class LineLoop {
         summing_(factors == Factors::kOnes),
         transposed_(!summing_ && transposes_b(access_, sums.vectors)),
         widens_(!summing_ && traits(access_.dot).widens),
+        shuffles_bytes_(e.isa.lanes == 8 && e.key.tile.columns == 16 && !needs_masks(e)),
         group_steps_(1 << access_.group_shift),
         registers_(e),
         multiplier_(e),
@@ -91,8 +92,17 @@ class LineLoop {
       const int unpacked = lane % 4 * (lanes / 4) + lane / 4;
       from[lane] = has_one_order() ? first_step(unpacked) + index
                                    : first_step((index * lanes + lane) / kStepDepth);
+      if (shuffles_bytes_) from[lane] = from[lane] % 4 * 0x04040404 + 0x03020100;
     }
     e_.vmovups(to, e_.constant(from));
+  }
+
+  void permute(const Vec& to, const Vec& pixel, const Vec& order) {
+    if (shuffles_bytes_) {
+      e_.vpshufb(to, pixel, order);
+    } else {
+      e_.vpermd(to, order, pixel);
+    }
   }
 
   void multiply_lines(int count) {
@@ -177,10 +187,13 @@ class LineLoop {
     } else {
       if (needs_masks(e_)) {
         e_.k(kLastPieceMask).z().vmovdqu8(Emitter::part(to, bytes), from);
+      } else if (shuffles_bytes_) {
+        e_.emit(e_.isa.evex ? reg::Inst::kIdVbroadcastf32x4 : reg::Inst::kIdVbroadcastf128, to,
+                from);
       } else {
         e_.load_bytes(to, from, bytes);
       }
-      if (has_one_order()) e_.vpermd(to, orders_[0], to);
+      if (has_one_order()) permute(to, to, orders_[0]);
     }
     if (access_.signed_image) e_.vxorps(to, to, e_.constant(u32{0x80808080}));
   }
@@ -219,7 +232,7 @@ class LineLoop {
     for (int group_step = 0; group_step < group_steps_; ++group_step) {
       if (group_step > 0) e_.vpshufd(pixels_[0], pixels_[0], kNextDword);
       for (int vector = 0; vector < sums_.vectors; ++vector) {
-        e_.vpermd(spare_, orders_[vector], pixels_[0]);
+        permute(spare_, pixels_[0], orders_[vector]);
         multiply(spare_, column, group_step, vector);
       }
     }
@@ -254,6 +267,9 @@ class LineLoop {
   const bool summing_;
   const bool transposed_;
   const bool widens_;
+  // A pixel of 16 bytes is loaded into both halves of a vector, so that nothing crosses between
+  // them. That is slow on some CPUs: this way, such layers run 1.1x as fast on Zen 1.
+  const bool shuffles_bytes_;
   const int group_steps_;
 
   Registers registers_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "kernel/x86/waiting_rows.h"
+
 namespace briskgemm::x86 {
 namespace {
 
@@ -57,9 +59,16 @@ int sliding_tile_rows(const Isa& isa, Reading reading, int vectors) {
   return (isa.registers - kSlidingRegisters - held) / vectors;
 }
 
+// The waiting rows also take a general register.
+int pipelined_tile_rows(const Isa& isa, int vectors) {
+  const int operands = vectors + 1 + (isa.vnni ? 0 : 1);
+  return std::min((isa.registers - operands - kWaitingRegisters) / vectors, 6);
+}
+
 int most_tile_rows(AccessKey access, i64 rows, int vectors) {
   const Isa& isa = isa_of(access.target);
   if (has_blocks(access.dot)) return block_tile_rows(isa, rows);
+  if (access.pipelined) return pipelined_tile_rows(isa, vectors);
   if (access.panels == Panels::kPlainColumns) return isa.registers / 4;
   // Each vector takes two registers of weights and two of factors.
   if (access.dot == Dot::kCrossed) return std::min(isa.registers / vectors - 4, 6);
