@@ -4,28 +4,17 @@
 #include "base/numbers.h"
 
 namespace briskgemm::detail {
+namespace {
 
-i64 ConvShape::padded_size(int axis) const {
-  return i64{axes[axis].input} + axes[axis].pad_before + axes[axis].pad_after;
-}
-
-i64 ConvShape::output_size(int axis) const {
-  const ConvAxis& a = axes[axis];
-  if (!transposed) {
-    const i64 room = padded_size(axis) - a.reach();
-    if (a.stride <= 1) return room + 1;  // A small call notices every division.
-    return room / a.stride + 1;
+void check_sizes(const char* where, const ConvShape& shape, int axis) {
+  check_at_least(where, "an image size IN_DIM", shape.axes[axis].input, 0);
+  check_between(where, "a padded image size", shape.padded_size(axis), 0, kIntMax);
+  if (shape.transposed) {
+    check_between(where, "an output size", shape.output_size(axis), -kIntMax, kIntMax);
   }
-  return (i64{a.input} - 1) * a.stride - a.pad_before - a.pad_after + a.reach() + a.output_pad;
 }
 
-i64 ConvShape::input_pixels() const {
-  return i64{batch} * axes[0].input * axes[1].input * axes[2].input;
-}
-
-i64 ConvShape::output_pixels() const {
-  return batch * output_size(0) * output_size(1) * output_size(2);
-}
+}  // namespace
 
 void ConvShape::check(const char* where) const {
   check_at_least(where, "the batch size MB", batch, 0);
@@ -39,7 +28,6 @@ void ConvShape::check(const char* where) const {
   i64 weights = in_channels > groups ? in_channels / groups : 1;
   for (int d = 0; d < 3; ++d) {
     const ConvAxis& axis = axes[d];
-    check_at_least(where, "an image size IN_DIM", axis.input, 0);
     check_at_least(where, "a kernel size K", axis.kernel, 1);
     check_at_least(where, "a stride", axis.stride, 1);
     check_at_least(where, "a dilation", axis.dilation, 1);
@@ -47,8 +35,7 @@ void ConvShape::check(const char* where) const {
     check_at_least(where, "a pad", axis.pad_after, 0);
     check_at_least(where, "an output_pad", axis.output_pad, 0);
     check_between(where, "a dilated kernel size", axis.reach(), 1, kIntMax);
-    check_between(where, "a padded image size", padded_size(d), 0, kIntMax);
-    if (transposed) check_between(where, "an output size", output_size(d), -kIntMax, kIntMax);
+    check_sizes(where, *this, d);
     weights *= axis.kernel;
     check_between(where, "the weight count of an output channel", weights, 0, kIntMax);
   }
@@ -56,9 +43,14 @@ void ConvShape::check(const char* where) const {
 
 void ConvShape::check_runnable(const char* where) const {
   check(where);
+  check_image(where);
+}
+
+void ConvShape::check_image(const char* where) const {
   double inputs = static_cast<double>(batch) * in_channels;
   double pixels = batch;
   for (int d = 0; d < 3; ++d) {
+    check_sizes(where, *this, d);
     if (transposed) {
       check_at_least(where, "an output size OUT_DIM", output_size(d), 0);
     } else if (axes[d].reach() > padded_size(d)) {

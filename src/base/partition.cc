@@ -11,6 +11,13 @@ constexpr float kPanelCost = 4;
 // Four panels fill a register tile, and a cache line of a byte output.
 constexpr i64 kPanelsPerLine = 4;
 
+// A small call notices every division, and mostly one direction isn't cut.
+i64 largest_part(i64 total, i64 parts) { return parts == 1 ? total : ceil_div(total, parts); }
+
+Range part_of(i64 total, i64 parts, i64 index) {
+  return parts == 1 ? Range{0, total} : even_part(total, parts, index);
+}
+
 }  // namespace
 
 Share partition_among_many(const Work& work, int thread_id, int num_threads) {
@@ -20,8 +27,8 @@ Share partition_among_many(const Work& work, int thread_id, int num_threads) {
   const auto consider = [&](i64 down, i64 across) {
     down = std::min(down, work.rows);
     across = std::min(across, work.panels);
-    const float cost = (static_cast<float>(ceil_div(work.rows, down)) + kPanelCost) *
-                       (static_cast<float>(ceil_div(work.panels, across)) + work.row_cost);
+    const float cost = (static_cast<float>(largest_part(work.rows, down)) + kPanelCost) *
+                       (static_cast<float>(largest_part(work.panels, across)) + work.row_cost);
     if (cost < least_cost) least_cost = cost, row_parts = down, column_parts = across;
   };
   for (i64 few = 1; few * few <= num_threads; ++few) {
@@ -30,16 +37,18 @@ Share partition_among_many(const Work& work, int thread_id, int num_threads) {
   }
   if (thread_id >= row_parts * column_parts) return {};
 
+  const Range rows = part_of(work.rows, row_parts, thread_id / column_parts);
+  if (column_parts == 1) return {rows, {0, work.panels}};
+
   // Cuts between whole lines, unless that makes the widest share over a sixteenth wider.
   const i64 lines = ceil_div(work.panels, kPanelsPerLine);
   const i64 widest = ceil_div(work.panels, column_parts);
   const i64 column_part = thread_id % column_parts;
-  Range panels = even_part(work.panels, column_parts, column_part);
-  if (ceil_div(lines, column_parts) * kPanelsPerLine <= widest + widest / 16) {
-    const Range part = even_part(lines, column_parts, column_part);
-    panels = {part.begin * kPanelsPerLine, std::min(part.end * kPanelsPerLine, work.panels)};
+  if (ceil_div(lines, column_parts) * kPanelsPerLine > widest + widest / 16) {
+    return {rows, even_part(work.panels, column_parts, column_part)};
   }
-  return {even_part(work.rows, row_parts, thread_id / column_parts), panels};
+  const Range part = even_part(lines, column_parts, column_part);
+  return {rows, {part.begin * kPanelsPerLine, std::min(part.end * kPanelsPerLine, work.panels)}};
 }
 
 }  // namespace briskgemm

@@ -70,7 +70,7 @@ void run_strip(const Product& callers, Range rows, i64 group, Range columns, Mac
   const float row_cost = reads_in_place(product.a, b.depth) ? kRowCostInPlace : kRowCostCopied;
   const Share share =
       partition({product.a.rows, b.groups * group_panels, row_cost}, thread_id, num_threads);
-  if (share.empty()) return;
+  if (share.empty() || (num_threads > 1 && run_small_share(product, share))) return;
 
   const Machine machine{selected_target(), cache_sizes()};
   const i64 most_panels = strip_panels(product.to, panel_columns(b.format));
@@ -86,7 +86,7 @@ void run_strip(const Product& callers, Range rows, i64 group, Range columns, Mac
 
 void run_product(const Product& product, int thread_id, int num_threads) {
   const DefaultFloatEnvironment environment;
-  if (num_threads == 1 && is_small(product) && run_small_product(product)) return;
+  if (num_threads == 1 && run_short_way(product)) return;
   run_share(product, thread_id, num_threads);
 }
 

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "engine/conv/small_conv.h"
+
 namespace briskgemm::detail {
 namespace {
 
@@ -47,6 +49,15 @@ SumKind sum_kind_of(const LayerSpec& spec, const Weights& weights) {
       .dot = Dot::kBytes, .depth = spec.depth(), .by_row = spec.input_type() == Element::kFloat};
 }
 
+// It reads the members before Layer::kept.
+KeptProduct keep_product(const Layer& layer) {
+  const Destination to{.epilogue = &layer.epilogue.plain(),
+                       .ldc = layer.image.spec.out_channels,
+                       .lowered = &layer.epilogue.lowered()};
+  if (layer.conv != nullptr) return keep_patch_product(*layer.conv, to);
+  return {layer.input_kind, layer.weights, to, layer.weights.depth};
+}
+
 }  // namespace
 
 Layer::Layer(const char* where, Image opened)
@@ -55,7 +66,8 @@ Layer::Layer(const char* where, Image opened)
       input_kind(input_kind_of(image.spec)),
       shape(image.spec.shape()),
       conv(view_filters(image)),
-      epilogue(where, image, sum_kind_of(image.spec, weights)) {}
+      epilogue(where, image, sum_kind_of(image.spec, weights)),
+      kept(keep_product(*this)) {}
 
 SharedLayer open_layer(const char* where, Image image) {
   return SharedLayer(std::make_shared<Layer>(where, std::move(image)));

@@ -5,6 +5,7 @@
 
 #include "briskgemm/detail/activations.h"
 #include "briskgemm/detail/int8_conv.h"
+#include "engine/small_product.h"
 #include "engine/weights.h"
 #include "layers/epilogue.h"
 #include "layers/image.h"
@@ -25,6 +26,7 @@ struct Layer {
   std::shared_ptr<const ConvWeights> conv;
 
   LayerEpilogue epilogue;
+  KeptProduct kept;
 };
 
 // Throws std::invalid_argument if the image's arrays describe no layer that can be computed.

@@ -17,6 +17,7 @@ i64 bytes_of(u64 count, Element element) {
 
 // How many `items`, of `item_size` elements each, the input holds.
 int count_items(const char* where, const char* items, const LayerCall& call, u64 item_size) {
+  if (call.input.size == item_size) return 1;  // A small call notices a division.
   const u64 count = call.input.size / item_size;
   if (count * item_size != call.input.size) {
     fail(where, ": input has ", call.input.size, " elements, but must hold whole ", items, " of ",
@@ -69,7 +70,8 @@ Destination destination(const Layer& layer, const LayerCall& call) {
           .c = call.output.data,
           .ldc = layer.image.spec.out_channels,
           .residual = call.residual.data,
-          .lowered = &layer.epilogue.lowered()};
+          .lowered = &layer.epilogue.lowered(),
+          .kept = &layer.kept};
 }
 
 [[gnu::always_inline]] inline void run_rows(const char* where, const Layer& layer, const Gate* gate,
@@ -98,7 +100,7 @@ ConvShape shape_for(const char* where, const Layer& layer, const Dims& image_siz
     check_at_least(where, "image_size", image_size[d], 1);
     shape.axes[3 - dimensions + d].input = image_size[d];
   }
-  shape.check_runnable(where);
+  shape.check_image(where);
   return shape;
 }
 

@@ -61,12 +61,35 @@ struct ConvShape {
   void check(const char* where) const;
   /// As check(), and the kernel must fit the padded image.
   void check_runnable(const char* where) const;
+  /// The same for a shape that passed check() with another image size.
+  void check_image(const char* where) const;
 
-  std::int64_t padded_size(int axis) const;
-  std::int64_t output_size(int axis) const;
+  std::int64_t padded_size(int axis) const {
+    return std::int64_t{axes[axis].input} + axes[axis].pad_before + axes[axis].pad_after;
+  }
+
+  std::int64_t output_size(int axis) const {
+    const ConvAxis& a = axes[axis];
+    if (transposed) {
+      return (std::int64_t{a.input} - 1) * a.stride - a.pad_before - a.pad_after + a.reach() +
+             a.output_pad;
+    }
+    const std::int64_t room = padded_size(axis) - a.reach();
+    if (a.stride <= 1) return room + 1;  // A small call notices every division.
+    return room / a.stride + 1;
+  }
+
+  /// Whether it has no time axis.
+  bool is_flat() const { return axes[0].input == 1 && axes[0].kernel == 1 && padded_size(0) == 1; }
+
   /// Over the whole batch.
-  std::int64_t input_pixels() const;
-  std::int64_t output_pixels() const;
+  std::int64_t input_pixels() const {
+    return std::int64_t{batch} * axes[0].input * axes[1].input * axes[2].input;
+  }
+  std::int64_t output_pixels() const {
+    return batch * output_size(0) * output_size(1) * output_size(2);
+  }
+
   /// Positions in the kernel.
   int taps() const { return axes[0].kernel * axes[1].kernel * axes[2].kernel; }
   /// Weights of one output channel.

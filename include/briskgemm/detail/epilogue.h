@@ -8,6 +8,7 @@
 
 namespace briskgemm {
 
+class KeptProduct;
 struct LoweredEpilogue;
 
 namespace detail {
@@ -91,6 +92,8 @@ struct Destination {
   const Stage* stage = nullptr;
   /// `epilogue` as a layer has lowered it beforehand, for all columns.
   const LoweredEpilogue* lowered = nullptr;
+  /// The launches that it has planned beforehand for a few rows.
+  const KeptProduct* kept = nullptr;
 };
 
 }  // namespace detail

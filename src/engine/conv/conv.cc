@@ -9,6 +9,7 @@
 #include "engine/conv/regions.h"
 #include "engine/conv/repeated_columns.h"
 #include "engine/conv/small_conv.h"
+#include "engine/conv/small_sliding.h"
 #include "engine/conv/sources.h"
 #include "engine/conv/winograd/run.h"
 #include "engine/sharing.h"
@@ -214,7 +215,9 @@ void run_convolution(const Convolution& conv, int thread_id, int num_threads) {
   if (is_pointwise(shape)) return run_pointwise(conv, thread_id, num_threads);
 
   const DefaultFloatEnvironment environment;
-  if (num_threads == 1 && run_small_convolution(conv)) return;
+  if (num_threads == 1 &&
+      (shape.groups == 1 ? run_small_convolution(conv) : run_small_sliding(conv)))
+    return;
   const Machine machine{selected_target(), cache_sizes()};
   if (const std::optional<Share> share =
           winograd_share(shape, conv.weights, thread_id, num_threads)) {

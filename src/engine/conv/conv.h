@@ -16,6 +16,9 @@ struct Convolution {
   const detail::ConvWeights& weights;
   // It has a row for each output pixel. A row's sum is that of the pixel's patch, with its padding.
   const detail::Destination& to;
+
+  // The same as `padding`, as a byte of the input.
+  std::uint8_t padding_in_image() const { return padding ^ (signed_input ? 0x80 : 0); }
 };
 
 // Whether the convolution is a plain matrix product.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <optional>
 #include <vector>
 
@@ -95,6 +96,21 @@ inline bool spreads(const ConvShape& shape, const PassLayout& layout) {
 // How sliding kernels would read a pass, if its weights suit them: depthwise, or groups of 4, 8 or
 // 16 channels in and out.
 std::optional<Reading> sliding_reading(const ConvShape& shape, const PassLayout& layout);
+
+// Completes the key of such kernels. `stride` is in columns of the filter.
+inline AccessKey with_filter(AccessKey access, const PassLayout& layout, i64 stride,
+                             bool signed_image) {
+  access.signed_image = signed_image;
+  access.filter_columns = layout.columns();
+  access.filter_stride = stride;
+  if (access.reading == Reading::kSlidingRows) {
+    access.has_line_sets = layout.rows() >= kStepDepth;
+    access.last_lines = layout.rows() % kStepDepth;
+  } else {
+    access.group_shift = std::countr_zero<u32>(layout.planes());
+  }
+  return access;
+}
 
 PassLayout pass_layout(const ConvShape& shape, const std::array<AxisTaps, 3>& taps);
 

@@ -43,8 +43,7 @@ class SlidingRows {
     };
     const Range read{offset_of(width_.position(xs.begin, 0)),
                      offset_of(width_.position(xs.end - 1, width_.kernel - 1) + 1)};
-    const Convolution& conv = work_.conv;
-    std::memset(padding_, conv.padding ^ (conv.signed_input ? 0x80 : 0), read.size());
+    std::memset(padding_, work_.conv.padding_in_image(), read.size());
     return address_difference(padding_, image_) - read.begin;
   }
 

@@ -45,12 +45,12 @@ ArrangedWeights arrange_for_sliding(const ConvShape& shape, const PassLayout& la
                                     const Int8Weights& matrix) {
   const Target target = selected_target();
   const Backend& backend = backend_of(target);
-  const std::optional<Reading> reading = sliding_reading(shape, layout);
-  if (!reading) return {.access = AccessKey{}, .data = nullptr};
-  ArrangedWeights arranged{.access = {.target = target,
-                                      .dot = backend.choose_dots(target, matrix.safe, 0).last(),
-                                      .reading = *reading},
-                           .data = nullptr};
+  const AccessKey access{.target = target,
+                         .dot = backend.choose_dots(target, matrix.safe, 0).last(),
+                         .reading = sliding_reading(shape, layout).value_or(Reading::kShared)};
+  if (!slides(access.reading) || !backend.offers(access))
+    return {.access = AccessKey{}, .data = nullptr};
+  ArrangedWeights arranged{.access = access, .data = nullptr};
   const StoredPanels panels{panel_at(matrix, 0), panel_bytes(matrix.shape), shape.out_channels,
                             matrix.shape.depth};
   if (const i64 bytes = backend.arranged_bytes(arranged.access, panels); bytes > 0) {

@@ -11,7 +11,7 @@ namespace briskgemm {
 
 // What Backend::arrange() made of all columns, for kernels with this target, dot and reading.
 struct ArrangedWeights {
-  AccessKey access;
+  AccessKey access;     // Its reading slides only if there are such kernels.
   detail::Buffer data;  // Null if there was nothing to make.
 };
 

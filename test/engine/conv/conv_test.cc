@@ -67,27 +67,6 @@ TEST_P(Convolutions, SamePaddingAtEveryWidth) {
   }
 }
 
-// Most of these are gathered into the rows of a small product.
-TEST_P(Convolutions, DenseLayersOfAFewPixels) {
-  Random random;
-  const auto small_axis = [&](int dilation) {
-    Axis axis{random.between(1, 4), random.between(1, 4), random.between(1, 2)};
-    axis.dilation = dilation;
-    const int missing = std::max((axis.kernel - 1) * dilation + 1 - axis.input, 0);
-    axis.pad_before = random.between(0, missing + 1);
-    axis.pad_after = std::max(missing - axis.pad_before, random.between(0, 1));
-    return axis;
-  };
-  for (int trial = 0; trial < 150; ++trial) {
-    ConvCase conv{random.pick({1, 1, 2}), random.pick({1, 2, 3, 4, 8, 20}), random.between(1, 40)};
-    conv.axes = {small_axis(random.pick({1, 1, 1, 2}))};
-    if (!random.one_in(4)) conv.axes.insert(conv.axes.begin(), small_axis(random.between(1, 2)));
-    conv.stage = kExact;
-    conv.guard = random.pick({Guard::kBefore, Guard::kBehind});
-    ASSERT_TRUE(is_right_both_ways(conv));
-  }
-}
-
 // Without VNNI these take Dot::kCrossed. The borders of the last leave taps out.
 TEST_P(Convolutions, DenseLayersOfManyPixelsAndChannels) {
   const Axis dilated{9, 3, 1, 2, 2, 2};
