@@ -13,6 +13,13 @@ using Bytes = Vector<u8>;
 using Words = Vector<i16>;
 using Qwords = Vector<u64>;
 
+// All ones in the first `count` bytes, and zeros in the rest.
+Bytes first_bytes(i64 count) {
+  Bytes numbers;
+  for (int i = 0; i < kVectorBytes; ++i) numbers[i] = i;
+  return as<Bytes>(numbers < static_cast<u8>(count));
+}
+
 // read(i) gives kWidth bytes of run i.
 template <int kWidth, class Read>
 [[gnu::always_inline]] inline void interleave_vector(Read read, u8* to) {
@@ -102,13 +109,21 @@ void widen_runs(const ByteRuns& runs, u8* to, i64 to_pitch) {
     const auto wide = __builtin_convertvector(steps, Qwords);
     return (wide | wide << 24) & 0x00ff00ff00ff00ff;
   };
+  const i64 tail = from.width % sizeof(Steps);
+  const i64 whole = from.width - tail;
+  const Bytes tail_bytes = first_bytes(tail);
+  const auto in_tail = load<Steps>(&tail_bytes);
+  // Where no gap lies between the runs, a tail can be read together with what follows it.
+  const i64 gapless_bytes =
+      from.pitch <= from.width ? (from.count - 1) * from.pitch + from.width : 0;
   for (i64 run = 0; run < from.count; ++run, to += to_pitch) {
     const u8* in = from.data + run * from.pitch;
-    i64 k = 0;
-    for (; k + i64{sizeof(Steps)} <= from.width; k += sizeof(Steps)) {
-      store(to + 2 * k, widened(load<Steps>(in + k)));
-    }
-    if (k < from.width) store(to + 2 * k, widened(load_first<Steps>(in + k, from.width - k)));
+    for (i64 k = 0; k < whole; k += sizeof(Steps)) store(to + 2 * k, widened(load<Steps>(in + k)));
+    if (tail == 0) continue;
+    const bool may_read_on = run * from.pitch + whole + i64{sizeof(Steps)} <= gapless_bytes;
+    const Steps last =
+        may_read_on ? load<Steps>(in + whole) & in_tail : load_first<Steps>(in + whole, tail);
+    store(to + 2 * whole, widened(last));
   }
 }
 
@@ -201,16 +216,22 @@ void sum_short_runs(const u8* a, const i64* rows, i64 count, const Tap* taps, co
 void sum_byte_rows(const u8* a, const i64* rows, i64 count, const Tap* taps, const Tap* taps_end,
                    i64 width, i32* sums) {
   if (width < 32) return sum_short_runs(a, rows, count, taps, taps_end, width, sums);
+  const i64 tail = width % kVectorBytes;
+  const Bytes in_tail = ~first_bytes(kVectorBytes - tail);
   for (i64 i = 0; i < count; ++i) {
     Ints sum{};
     for (const Tap* tap = taps; tap != taps_end; ++tap) {
       const u8* in = a + rows[i] + tap->offset;
       const Bytes kept = as<Bytes>(splat(tap->mask * 255));
-      i64 k = 0;
-      for (; k + kVectorBytes <= width; k += kVectorBytes) {
+      for (i64 k = 0; k < width - tail; k += kVectorBytes) {
         sum += byte_sums(load<Bytes>(in + k) & kept);
       }
-      if (k < width) sum += byte_sums(load_first<Bytes>(in + k, width - k) & kept);
+      // A run with a mask is whole steps, so the mask also fits the vector that ends with it.
+      if (width < kVectorBytes) {
+        sum += byte_sums(load_first<Bytes>(in, width) & kept);
+      } else if (tail != 0) {
+        sum += byte_sums(load<Bytes>(in + width - kVectorBytes) & kept & in_tail);
+      }
     }
     sums[i] = reduce(sum, [](auto x, auto y) { return x + y; });
   }

@@ -1,7 +1,6 @@
 #include "engine/conv/plan.h"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 
 namespace briskgemm {
@@ -22,7 +21,6 @@ i64 output_spacing(const PassAxis& width) {
 
 // The key of the sliding kernels for this work, if they can do it.
 std::optional<AccessKey> sliding_access(const ConvWork& work, Target target) {
-  const PassLayout& layout = work.pass.layout;
   const PassAxis& width = work.pass.axes[kWidth];
   // Sliding kernels skip no weights, so a border region must not pass for a smaller filter.
   const std::optional<Reading> reading =
@@ -34,18 +32,9 @@ std::optional<AccessKey> sliding_access(const ConvWork& work, Target target) {
   if (stride > kMostSlidingStride || width.reach() * width.input_pitch > kMostReachBytes) {
     return std::nullopt;
   }
-  AccessKey access{.target = target,
-                   .dot = work.dot,
-                   .reading = *reading,
-                   .signed_image = work.conv.signed_input,
-                   .filter_columns = static_cast<u8>(width.kernel),
-                   .filter_stride = static_cast<u8>(stride)};
-  if (*reading == Reading::kSlidingRows) {
-    access.has_line_sets = layout.rows() >= kStepDepth;
-    access.last_lines = layout.rows() % kStepDepth;
-  } else {
-    access.group_shift = std::countr_zero<u32>(layout.planes());
-  }
+  const AccessKey access =
+      with_filter(AccessKey{.target = target, .dot = work.dot, .reading = *reading},
+                  work.pass.layout, stride, work.conv.signed_input);
   if (!backend_of(target).offers(access)) return std::nullopt;
   return access;
 }
@@ -126,7 +115,7 @@ class BoxSearch {
     if (box_[kWidth] > needs_.most_width) return false;
     if (pixels <= kMostTileRows) return true;  // A full tile is worth having at any size.
     return pixels <= kMostBoxPixels &&
-           lay_out_window(work_.conv.shape, work_.pass, needs_).read_bytes() <= budget_;
+           lay_out_window(work_.conv.shape, work_.pass, needs_).read_bytes <= budget_;
   }
 
   // Gives `axis` the largest even block of `wanted` that fits. Mostly all of it does, so that is
@@ -195,6 +184,24 @@ bool repeats_columns(const ConvWork& work, const Costs& costs) {
          width.outputs >= 2 * kMostTileRows;
 }
 
+bool widens_window(const ConvWork& work, const Costs& costs) {
+  const ConvShape& shape = work.conv.shape;
+  const PassLayout& layout = work.pass.layout;
+  const i64 outputs = shape.out_channels / shape.groups;
+  // A few columns do better along the depth, which reads bytes.
+  if (layout.own_lanes || outputs < costs.most_lone_columns_along_depth) return false;
+  if (layout.channels % kStepDepth == 0) {
+    return repays_widening(costs, work.pixels.size(), layout.columns() * outputs);
+  }
+  // Each run is then widened by itself. On Zen 1 a 7x7 filter on 3 channels gains 1.24x, but runs
+  // of 9 bytes gain nothing, and 4 x 4 pixels lose.
+  constexpr i64 kLeastRunBytes = 12;
+  constexpr i64 kLeastPixels = 32;
+  return shape.groups == 1 && layout.has_partial_step() && layout.runs_in_row() == 1 &&
+         layout.run_bytes() >= kLeastRunBytes && work.pixels.size() >= kLeastPixels &&
+         repays_widening(costs, work.pixels.size(), layout.rows() * outputs);
+}
+
 void plan_windows(const ConvWork& work, Machine machine, ConvPlan& plan) {
   const ConvShape& shape = work.conv.shape;
   const PassLayout& layout = work.pass.layout;
@@ -203,11 +210,7 @@ void plan_windows(const ConvWork& work, Machine machine, ConvPlan& plan) {
   if (layout.own_lanes) {
     blocks.access.reading = work.has_zero_points ? Reading::kOwnLaneSummed : Reading::kOwnLane;
   }
-  const i64 columns_reading = i64{layout.columns()} * shape.out_channels / shape.groups;
-  if (work.dot == Dot::kWiden && !layout.own_lanes && layout.channels % kStepDepth == 0 &&
-      repays_widening(costs, work.pixels.size(), columns_reading)) {
-    plan.dot = Dot::kWidened;
-  }
+  if (work.dot == Dot::kWiden && widens_window(work, costs)) plan.dot = Dot::kWidened;
 
   WindowNeeds needs{};
   needs.signed_input = work.conv.signed_input;

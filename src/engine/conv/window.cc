@@ -16,7 +16,7 @@ Window::Window(const Convolution& conv, const Pass& pass, const WindowLayout& la
       layout_(layout),
       target_(target),
       ops_(simd_ops<ByteOps>(target)),
-      padding_(conv.padding ^ (conv.signed_input ? 0x80 : 0)),
+      padding_(conv.padding_in_image()),
       copy_(scratch) {
   const WindowLayout::Offsets& offsets = layout.offsets;
   std::memset(scratch + offsets.padding_line, padding_, offsets.steps - offsets.padding_line);
@@ -153,6 +153,23 @@ const u8* Window::interleave_columns(i64 pixels) const {
   return steps;
 }
 
+const u8* Window::widen(i64 lines, i64 outputs) const {
+  const WindowLayout::Axis& width = layout_.axes[kWidth];
+  const i64 line_bytes = width.slots * layout_.copy_pitch;
+  u8* const widened = copy_ + layout_.offsets.widened;
+  if (!layout_.widens_each_run) {
+    ops_.widen({copy_, 1, lines * line_bytes, 0}, widened, 0);
+    return widened;
+  }
+  const PassAxis& along = pass_.axes[kWidth];
+  const i64 run_pitch = (width.gathered ? along.kernel : along.stride) * layout_.copy_pitch;
+  for (i64 line = 0; line < lines; ++line) {
+    ops_.widen({copy_ + line * line_bytes, outputs, pass_.layout.run_bytes(), run_pitch},
+               widened + line * layout_.line_bytes, width.output_pitch);
+  }
+  return widened;
+}
+
 void Window::find_lane_sources(Range columns, i32* sources) const {
   const int planes = pass_.layout.planes();
   const i64 outputs = conv_.shape.out_channels / conv_.shape.groups;
@@ -204,11 +221,7 @@ const u8* Window::load(const Box& first, const Box& size, const ChannelStrip& st
   const i64 pixels = lines * layout_.axes[kWidth].slots;
   const ByteRuns copy{copy_, 1, pixels * layout_.copy_pitch, 0};
   if (conv_.signed_input) ops_.copy(copy, copy_, 0, 0x80);
-  if (layout_.widens) {
-    u8* const widened = copy_ + layout_.offsets.widened;
-    ops_.widen(copy, widened, 0);
-    return widened;
-  }
+  if (layout_.widens) return widen(lines, line.outputs);
   const u8* const steps = stepping == Stepping::kColumns ? interleave_columns(pixels) : copy_;
   return layout_.spreads ? spread(steps, pixels, strip) : steps;
 }

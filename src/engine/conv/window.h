@@ -40,6 +40,7 @@ class Window {
   i64 copy_lines(const u8* image, const Box& first, const Box& size, const Line& line) const;
   i64 interleave_lines(const u8* image, const Box& first, const Box& size, const Line& line) const;
   const u8* interleave_columns(i64 pixels) const;
+  const u8* widen(i64 lines, i64 outputs) const;
   void find_lane_sources(Range columns, i32* sources) const;
   const u8* spread(const u8* steps, i64 pixels, const ChannelStrip& strip);
 

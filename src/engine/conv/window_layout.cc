@@ -80,8 +80,8 @@ WindowLayout::Offsets place_buffers(const WindowLayout& window, Stepping steppin
   offsets.padding_line = place(stepping == Stepping::kRows, width.slots * channels);
   offsets.steps = place(across, window.pixels * window.step_pitch);
   offsets.lane_sources = place(window.spreads, window.pixel_pitch);
-  offsets.lanes = place(window.spreads, window.read_bytes());
-  offsets.widened = place(window.widens, window.read_bytes());
+  offsets.lanes = place(window.spreads, window.read_bytes);
+  offsets.widened = place(window.widens, window.read_bytes);
   offsets.end = end;
   return offsets;
 }
@@ -100,6 +100,7 @@ WindowLayout lay_out_window(const ConvShape& shape, const Pass& pass, const Wind
   window.in_place = can_read_in_place(shape, pass, needs);
   window.spreads = spreads(shape, layout);
   window.widens = needs.widened;
+  window.widens_each_run = needs.widened && layout.has_partial_step();
 
   window.step_pitch = step_pitch(shape, pass, needs, window.spreads);
   window.copy_pitch = layout.stepping == Stepping::kRows ? window.step_pitch : needs.channels;
@@ -108,10 +109,17 @@ WindowLayout lay_out_window(const ConvShape& shape, const Pass& pass, const Wind
   if (window.spreads) window.pixel_pitch = layout.planes() * window.plane_pitch;
 
   window.pixels = 1;
+  window.read_bytes = window.pixel_pitch;
   for (int index = kWidth; index >= kBatch; --index) {
     WindowLayout::Axis& axis = window.axes[index];
-    axis = lay_out_axis(pass, index, needs, window.read_bytes());
+    axis = lay_out_axis(pass, index, needs, window.read_bytes);
     window.pixels *= axis.slots;
+    window.read_bytes *= axis.slots;
+    if (index == kWidth && window.widens_each_run) {
+      axis.output_pitch = 2 * round_up(layout.run_bytes(), kStepDepth);
+      window.read_bytes = needs.box[kWidth] * axis.output_pitch;
+    }
+    if (index == kWidth) window.line_bytes = window.read_bytes;
     if (window.in_place) {
       const PassAxis& image = pass.axes[index];
       axis.output_pitch = image.stride * image.input_pitch;

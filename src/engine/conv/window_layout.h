@@ -11,7 +11,8 @@
 //   interleave  For groups whose channels don't fill a step. Four taps of one channel become a
 //               step. With Stepping::kRows, copying does this on the way.
 //   spread      For small groups. Each output channel's lane gets the step that it multiplies.
-//   widen       For Dot::kWidened.
+//   widen       For Dot::kWidened, whose runs must start on a step. If the channels don't fill
+//               their steps, each output pixel gets its own run of each line.
 //
 // Along each axis, the copy holds either a span of the input, or, where a span would have gaps that
 // no tap reads, the taps of each output in turn. With 3 outputs and 2 taps:
@@ -48,8 +49,12 @@ struct WindowLayout {
   bool in_place;
   bool spreads;
   bool widens;
+  bool widens_each_run;
   std::array<Axis, kAxes> axes;
   i64 pixels;  // The product of the slots.
+  // Of the form that the kernels read.
+  i64 line_bytes;
+  i64 read_bytes;
 
   // The bytes of one pixel: in the copy, as steps, in one plane of lanes, and as kernels read it.
   i64 copy_pitch;
@@ -66,8 +71,6 @@ struct WindowLayout {
     i64 widened;
     i64 end;
   } offsets;
-
-  i64 read_bytes() const { return pixels * pixel_pitch; }
 };
 
 // All zeros for a pass without taps.

@@ -98,6 +98,13 @@ TEST_P(RandomConvolution, FirstLayers) {
   check_random_layers(80, [](Random& r) { return Channels{1, r.between(1, 4), r.between(1, 70)}; });
 }
 
+// Without VNNI, each pixel's runs are widened by themselves.
+TEST_P(RandomConvolution, OddChannelsAndManyOutputs) {
+  check_random_layers(60, [](Random& r) {
+    return Channels{1, r.pick({3, 5, 6, 15, 26}), r.between(33, 70)};
+  });
+}
+
 TEST_P(RandomConvolution, DepthwiseLayers) {
   check_random_layers(160, [](Random& r) {
     return Channels{r.pick({r.between(2, 20), r.between(21, 150), 8 * r.between(1, 18)}), 1, 1};
