@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.24)
-project(briskgemm VERSION 0.2.0 LANGUAGES CXX
+project(briskgemm VERSION 0.2.1 LANGUAGES CXX
         DESCRIPTION "Exact, fast matrix products and convolutions for quantized inference on CPUs")
 
 # In a subproject these are off. Otherwise each is on if it needs no download.
