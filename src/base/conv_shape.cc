@@ -14,6 +14,24 @@ void check_sizes(const char* where, const ConvShape& shape, int axis) {
   }
 }
 
+void check_fit(const char* where, const ConvShape& shape) {
+  double inputs = static_cast<double>(shape.batch) * shape.in_channels;
+  double pixels = shape.batch;
+  for (int d = 0; d < 3; ++d) {
+    const ConvAxis& axis = shape.axes[d];
+    if (shape.transposed) {
+      check_at_least(where, "an output size OUT_DIM", shape.output_size(d), 0);
+    } else if (axis.reach() > shape.padded_size(d)) {
+      fail(where, ": the kernel reaches over ", axis.reach(),
+           " pixels, but the padded image has only ", shape.padded_size(d));
+    }
+    inputs *= axis.input;
+    pixels *= static_cast<double>(shape.output_size(d));
+  }
+  if (pixels > kIntMax) fail(where, ": ", pixels, " output pixels are more than ", kIntMax);
+  if (inputs > 0x1p56) fail(where, ": an input of ", inputs, " bytes is too large to address");
+}
+
 }  // namespace
 
 void ConvShape::check(const char* where) const {
@@ -43,25 +61,12 @@ void ConvShape::check(const char* where) const {
 
 void ConvShape::check_runnable(const char* where) const {
   check(where);
-  check_image(where);
+  check_fit(where, *this);
 }
 
 void ConvShape::check_image(const char* where) const {
-  double inputs = static_cast<double>(batch) * in_channels;
-  double pixels = batch;
-  for (int d = 0; d < 3; ++d) {
-    check_sizes(where, *this, d);
-    if (transposed) {
-      check_at_least(where, "an output size OUT_DIM", output_size(d), 0);
-    } else if (axes[d].reach() > padded_size(d)) {
-      fail(where, ": the kernel reaches over ", axes[d].reach(),
-           " pixels, but the padded image has only ", padded_size(d));
-    }
-    inputs *= axes[d].input;
-    pixels *= static_cast<double>(output_size(d));
-  }
-  if (pixels > kIntMax) fail(where, ": ", pixels, " output pixels are more than ", kIntMax);
-  if (inputs > 0x1p56) fail(where, ": an input of ", inputs, " bytes is too large to address");
+  for (int d = 0; d < 3; ++d) check_sizes(where, *this, d);
+  check_fit(where, *this);
 }
 
 std::string ConvShape::to_string(int dimensions) const {

@@ -9,7 +9,7 @@
 namespace briskgemm {
 namespace {
 
-i64 runs_with_margin(const RowBlock& a) { return a.has_margin ? a.taps_end - a.taps : 0; }
+int count_runs(const RowBlock& a) { return static_cast<int>(a.taps_end - a.taps); }
 
 }  // namespace
 
@@ -57,7 +57,8 @@ ExecuteKernel::ExecuteKernel(const Plan& plan, const Job& job, u8* scratch)
                                      .rows = a.rows,
                                      .columns = b.columns,
                                      .run_depth = run_depth_,
-                                     .runs_with_margin = runs_with_margin(a)},
+                                     .runs = count_runs(a),
+                                     .has_margin = a.has_margin},
                                     columns.size() / b.columns, a.group_bytes);
   point_to_columns(a, columns.begin, columns.begin);
   args_.b = b.data + columns.begin / b.columns * b.group_panels() * b.panel_bytes;
@@ -229,7 +230,8 @@ void ExecuteKernel::run_tiles(const RowBlock& a, const PanelView& b, i64 columns
                    .rows = a.rows,
                    .columns = columns,
                    .run_depth = run_depth_,
-                   .runs_with_margin = runs_with_margin(a),
+                   .runs = count_runs(a),
+                   .has_margin = a.has_margin,
                    // A copy has just been written, so there is nothing to fetch.
                    .panel_bytes = job_.b.order == Weights::Order::kPanels ? b.panel_bytes : 0,
                    .limits = plan_.tile};

@@ -59,7 +59,8 @@ BlockShape shape_of(const Product& product, const Part& part, const LoweredEpilo
           .rows = part.rows.size(),
           .columns = part.columns.size(),
           .run_depth = run_depth,
-          .runs_with_margin = runs > 1 ? runs : 0,
+          .runs = static_cast<int>(runs),
+          .has_margin = runs > 1,
           .panel_bytes = b.last_panel_bytes,
           .limits = {product.limits.tile_rows, product.limits.tile_columns}};
 }

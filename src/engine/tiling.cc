@@ -87,15 +87,16 @@ class Tiler {
     if (rest == 0 || !(few || fills_a_tile_along_depth())) return 0;
     Costs::AlongDepth least = few ? costs_.along_depth_alone : costs_.along_depth_many_alone;
     if (block_.columns != rest) least = costs_.along_depth_left_over;
-    const bool deep = block_.run_depth >= least.least_depth ||
-                      short_runs_go_along_depth(costs_, block_.runs_with_margin, block_.run_depth,
-                                                block_.columns);
+    const bool deep =
+        block_.run_depth >= least.least_depth ||
+        (block_.has_margin &&
+         short_runs_go_along_depth(costs_, block_.runs, block_.run_depth, block_.columns));
     const bool pays = block_.rows >= least.least_rows && deep;
     return pays && traits(block_.key.access.dot).a_format == AFormat::kBytes ? rest : 0;
   }
 
  private:
-  i64 depth() const { return block_.run_depth * std::max<i64>(block_.runs_with_margin, 1); }
+  i64 depth() const { return block_.run_depth * block_.runs; }
 
   bool repays_pipelining(AccessKey access, int width) const {
     const Costs::Pipelining& pays = costs_.pipelining;

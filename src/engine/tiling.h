@@ -24,8 +24,8 @@ struct BlockShape {
   i64 columns = 0;
   // The depth of each run, or 0 unless the reading is Reading::kShared.
   i64 run_depth = 0;
-  // The runs, if the kMarginBytes before each may be read. Else 0.
-  i64 runs_with_margin = 0;
+  int runs = 1;
+  bool has_margin = false;  // The kMarginBytes before each run may be read.
   i64 panel_bytes = 0;
   TileLimits limits = {};
 

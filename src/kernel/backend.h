@@ -49,7 +49,7 @@ struct WinogradCosts {
 struct Costs {
   // A B up to this size is likely to be in L1 already, so it is not prefetched.
   i64 cached_b_bytes;
-  // The most panels that a single tile of rows streams at once, and the most for a thin one.
+  // The most panels that a tile streams at once, and the most for a thin one.
   int streams;
   int thin_streams;
   int thin_rows;

@@ -73,12 +73,14 @@ std::set<u16> every_tile(AccessKey access) {
   const Backend& backend = backend_of(access.target);
   std::set<u16> tiles;
   for (int rows = 1; rows <= kMostTileRows + 1; ++rows) {
-    const int widest = access.reading == Reading::kAlongDepth
-                           ? backend.costs.most_columns_along_depth
-                           : backend.tile_columns(access, rows);
-    // Less than a vector apart, so that every count of vectors comes up.
+    const bool along_depth = access.reading == Reading::kAlongDepth;
+    const int widest = along_depth ? backend.costs.most_lone_columns_along_depth
+                                   : backend.tile_columns(access, rows);
+    // Less than a vector apart, so that every count of vectors comes up; and whole panels.
     const int stride = access.target >= Target::kNeon ? 3 : 7;
-    for (int columns = widest; columns > 0; columns -= columns > 4 ? stride : 1) {
+    for (int columns = widest; columns > 0; --columns) {
+      const bool is_skipped = (widest - columns) % stride != 0 && columns % kPanelColumns != 0;
+      if (is_skipped && columns > 4 && !along_depth) continue;
       TileKey tile = backend.tallest_tile(access, rows, columns);
       tile.rows = std::min<int>(tile.rows, rows);
       tile.short_tiles = tile.rows > 1;

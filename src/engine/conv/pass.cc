@@ -59,9 +59,8 @@ i64 find_weights(const ConvShape& shape, const std::array<int, 3>& start, i64 pa
 
 Pass make_pass(const ConvShape& shape, const detail::ConvWeights& weights,
                const std::array<int, 3>& start) {
-  const PassWeights& stored =
-      weights.passes[find_weights(shape, start, std::ssize(weights.passes))];
-  const PassWeights& own = stored.faster ? *stored.faster : stored;
+  const PassWeights& own =
+      weights.passes[find_weights(shape, start, std::ssize(weights.passes))].fastest();
   i64 input_pitch = shape.in_channels;
   i64 output_pitch = 1;
   i64 first_output = 0;

@@ -197,8 +197,11 @@ bool widens_window(const ConvWork& work, const Costs& costs) {
   // of 9 bytes gain nothing, and 4 x 4 pixels lose.
   constexpr i64 kLeastRunBytes = 12;
   constexpr i64 kLeastPixels = 32;
-  return shape.groups == 1 && layout.has_partial_step() && layout.runs_in_row() == 1 &&
-         layout.run_bytes() >= kLeastRunBytes && work.pixels.size() >= kLeastPixels &&
+  // With gaps between the runs, the copy would outgrow what the kernels read.
+  const PassAxis& width = work.pass.axes[kWidth];
+  return shape.groups == 1 && width.stride <= width.kernel && layout.has_partial_step() &&
+         layout.runs_in_row() == 1 && layout.run_bytes() >= kLeastRunBytes &&
+         work.pixels.size() >= kLeastPixels &&
          repays_widening(costs, work.pixels.size(), layout.rows() * outputs);
 }
 

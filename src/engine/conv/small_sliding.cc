@@ -101,8 +101,7 @@ bool slides_simply(const Convolution& conv, const PassWeights& weights) {
 }  // namespace
 
 bool run_small_sliding(const Convolution& conv) {
-  const PassWeights& stored = conv.weights.passes.front();
-  const PassWeights& weights = stored.faster ? *stored.faster : stored;
+  const PassWeights& weights = conv.weights.passes.front().fastest();
   return slides_simply(conv, weights) && slide(conv, weights);
 }
 

@@ -34,6 +34,8 @@ struct PassWeights {
   // The same weights in fastest_layout(), if that is another. Calls then use these.
   std::shared_ptr<const PassWeights> faster = nullptr;
   detail::Buffer storage = nullptr;  // Of such a copy's matrix.
+
+  const PassWeights& fastest() const { return faster ? *faster : *this; }
 };
 
 struct detail::ConvWeights {
