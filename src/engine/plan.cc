@@ -124,8 +124,12 @@ void plan_floats(const Product& product, i64 rows, Machine machine, ProductPlan&
   const i64 most_depth = copies_b ? piece_limits(costs, rows).depth : costs.most_float_depth;
   blocks.block_depth = even_block(std::min(b.depth, b.slab_depth), most_depth);
   if (is_plain) blocks.block_depth = round_up(blocks.block_depth, kColumnPieceSteps);
+  const Costs::Storing& storing = costs.storing;
+  const bool mostly_stores =
+      !is_plain && b.depth <= storing.most_depth && blocks.block_columns >= storing.least_columns;
+  const i64 most_rows = mostly_stores ? storing.rows : costs.most_float_rows;
   blocks.block_rows = rows_in_l2(rows, blocks.block_depth * 4, costs.l2_percent_for_floats,
-                                 {kMostTileRows, costs.most_float_rows}, machine);
+                                 {kMostTileRows, most_rows}, machine);
 
   const bool holds_sums = holds_float_sums(product, blocks);
   if (holds_sums) blocks.block_columns = std::min(blocks.block_columns, costs.held_columns);

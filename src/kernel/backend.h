@@ -66,6 +66,13 @@ struct Costs {
   int l2_percent_for_floats;
   i64 most_float_rows;
   i64 most_float_depth;
+  // A short depth on many columns of packed floats is bound by storing C. Its blocks have few rows,
+  // so that the hardware's prefetcher can follow each.
+  struct Storing {
+    i64 most_depth = -1;
+    i64 least_columns = 0;
+    i64 rows = 0;
+  } storing = {};
   // For block weights. A greater depth than this is cut into blocks of at most half of it.
   i64 most_uncut_chunked_depth;
   // The size of the rows of A that are quantized together.

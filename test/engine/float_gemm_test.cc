@@ -110,6 +110,13 @@ TEST_P(FloatGemm, LargeWeightsAndFewRows) {
   }
 }
 
+// Its blocks have few rows.
+TEST_P(FloatGemm, ShortDepthAndManyColumns) {
+  for (const int k : {1, 8}) {
+    EXPECT_TRUE(is_right(float_trial({.m = 75, .n = 301, .k = k, .beta = 0.5F})));
+  }
+}
+
 TEST_P(FloatGemm, EmptySizes) {
   for (const auto& [m, n, k] : {std::array{0, 5, 5}, {5, 0, 5}, {5, 21, 0}, {0, 0, 0}}) {
     for (const WeightType type : kWeightTypes) {

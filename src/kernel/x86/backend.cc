@@ -78,6 +78,8 @@ constexpr Costs kCosts = {
     .l2_percent_for_floats = 33,
     .most_float_rows = 192,
     .most_float_depth = 1024,
+    // On Zen 1, 500 x 2048 x 2 gains 1.29x and 82 x 2929 x 4 1.04x; a depth of 11 would lose 3%.
+    .storing = {.most_depth = 8, .least_columns = 256, .rows = 24},
     // Cutting gains 3% to 5% at depths of 8,192 and 14,336, and loses 5% at 4,096.
     .most_uncut_chunked_depth = 5120,
     .most_chunked_bytes = 2 << 20,
