@@ -19,7 +19,7 @@ enum class Factors : u8 { kWeights, kOnes };
 // A pixel's channels are one byte each, and must become a 32-bit step in each column's lane:
 //
 //   depthwise     Four lines are interleaved, so that a step is one channel in four lines.
-//   groups        A permutation for each vector copies a group's four bytes to all its lanes.
+//   groups        A permutation copies a group's four bytes to all its lanes, in one vector or two.
 //   transposed    With transposed weights, one such permutation serves all four vectors.
 //
 // To be summed with ones, groups stay as they are: a row's one vector gets the total of each step.
@@ -34,11 +34,14 @@ class LineLoop {
         transposed_(!summing_ && transposes_b(access_, sums.vectors)),
         widens_(!summing_ && traits(access_.dot).widens),
         shuffles_bytes_(e.isa.lanes == 8 && e.key.tile.columns == 16 && !needs_masks(e)),
+        shuffles_halves_(shuffles_bytes_ && widens_ && !depthwise_),
         group_steps_(1 << access_.group_shift),
+        group_vectors_(
+            summing_ ? 1 : std::clamp(group_steps_ * kStepDepth / e.isa.lanes, 1, sums.vectors)),
         registers_(e),
         multiplier_(e),
         weights_(e),
-        orders_(registers_.vectors(has_one_order() ? 1 : sums.vectors)),
+        orders_(registers_.vectors(order_count())),
         pixels_(registers_.vectors(depthwise_ ? kStepDepth : 1)),
         lines_(registers_.generals(depthwise_ ? kStepDepth : 1)),
         tap_(registers_.general()),
@@ -47,7 +50,7 @@ class LineLoop {
         column_bytes_(registers_.general()) {
     if (transposed_) {
       held_ = registers_.vectors(sums.vectors);
-    } else {
+    } else if (!shuffles_halves_) {
       spare_ = registers_.vector();
     }
     if (widens_) half_ = registers_.vector();
@@ -60,7 +63,9 @@ class LineLoop {
   }
 
   void emit() {
-    for (int i = 0; i < std::ssize(orders_); ++i) load_order(orders_[i], i);
+    for (int i = 0; i < std::ssize(orders_); ++i) {
+      load_order(orders_[i], i / orders_in_step() * group_vectors_, i % orders_in_step());
+    }
     e_.mov(tap_, at(&KernelArgs::taps));
     e_.mov(line_bytes_, at(&SlidingArgs::line_bytes));
     e_.mov(column_bytes_, at(&SlidingArgs::column_bytes));
@@ -82,8 +87,16 @@ class LineLoop {
   // Whether all vectors share one permutation of a pixel.
   bool has_one_order() const { return depthwise_ || transposed_; }
 
-  // `index` is the step of a group if they do, else the vector.
-  void load_order(const Vec& to, int index) {
+  int orders_in_step() const { return shuffles_halves_ ? 2 : 1; }
+
+  int order_count() const {
+    if (has_one_order()) return 1;
+    return static_cast<int>(ceil_div(sums_.vectors, group_vectors_)) * orders_in_step();
+  }
+
+  // `index` is the step of a group if has_one_order(), else the vector. `half` picks the even or
+  // the odd bytes, for a shuffle that widens.
+  void load_order(const Vec& to, int index, int half = 0) {
     const int lanes = e_.isa.lanes;
     const auto first_step = [&](int dword) { return dword / group_steps_ * group_steps_; };
     Emitter::Lanes from{};
@@ -93,6 +106,8 @@ class LineLoop {
       from[lane] = has_one_order() ? first_step(unpacked) + index
                                    : first_step((index * lanes + lane) / kStepDepth);
       if (shuffles_bytes_) from[lane] = from[lane] % 4 * 0x04040404 + 0x03020100;
+      // An index with its top bit set gives a zero.
+      if (shuffles_halves_) from[lane] = from[lane] >> 8 * half | 0x80008000;
     }
     e_.vmovups(to, e_.constant(from));
   }
@@ -231,18 +246,32 @@ class LineLoop {
     constexpr int kNextDword = 0b00'11'10'01;
     for (int group_step = 0; group_step < group_steps_; ++group_step) {
       if (group_step > 0) e_.vpshufd(pixels_[0], pixels_[0], kNextDword);
-      for (int vector = 0; vector < sums_.vectors; ++vector) {
-        permute(spare_, pixels_[0], orders_[vector]);
-        multiply(spare_, column, group_step, vector);
+      for (int vector = 0; vector < sums_.vectors; vector += group_vectors_) {
+        const Vec* const orders = &orders_[vector / group_vectors_ * orders_in_step()];
+        for (int half = 0; half < orders_in_step(); ++half) {
+          const Vec& steps = shuffles_halves_ ? half_ : spare_;
+          permute(steps, pixels_[0], orders[half]);
+          if (shuffles_halves_) {
+            add_products(steps, column, group_step, vector, half);
+          } else {
+            multiply(steps, column, group_step, vector);
+          }
+        }
       }
     }
   }
 
-  // For every row of the tile whose filter covers input `column`.
   void multiply(const Vec& steps, int column, int group_step, int vector) {
     for (int half = 0; half < (widens_ ? 2 : 1); ++half) {
       if (widens_) multiplier_.pick_half(half_, steps, half);
-      const Vec& a = widens_ ? half_ : steps;
+      add_products(widens_ ? half_ : steps, column, group_step, vector, half);
+    }
+  }
+
+  // For every row of the tile whose filter covers input `column`, and every vector of the group.
+  void add_products(const Vec& a, int column, int group_step, int first_vector, int half) {
+    const int end = std::min(first_vector + group_vectors_, sums_.vectors);
+    for (int vector = first_vector; vector < end; ++vector) {
       for (int row = 0; row < sums_.rows; ++row) {
         const int filter_column = column - row * access_.filter_stride;
         if (filter_column < 0 || filter_column >= access_.filter_columns) continue;
@@ -270,7 +299,9 @@ class LineLoop {
   // A pixel of 16 bytes is loaded into both halves of a vector, so that nothing crosses between
   // them. That is slow on some CPUs: this way, such layers run 1.1x as fast on Zen 1.
   const bool shuffles_bytes_;
+  const bool shuffles_halves_;  // Such a shuffle also widens.
   const int group_steps_;
+  const int group_vectors_;  // That lie in one group, and so multiply the same steps.
 
   Registers registers_;
   Multiplier multiplier_;
