@@ -98,8 +98,8 @@ WinogradPlan plan_winograd(const ConvShape& shape, Range lines, i64 columns, Mac
   const i64 tiles = across.tiles * down.tiles;
   const i64 channels = shape.in_channels / shape.groups;
   // Groups are all alike, so the times are those of one.
-  const i64 panels =
-      ceil_div(std::min<i64>(columns, shape.out_channels / shape.groups), kPanelColumns);
+  const i64 group_columns = std::min<i64>(columns, shape.out_channels / shape.groups);
+  const i64 panels = ceil_div(group_columns, kPanelColumns);
 
   WinogradPlan plan{};
   plan.target = machine.target;
@@ -132,6 +132,10 @@ WinogradPlan plan_winograd(const ConvShape& shape, Range lines, i64 columns, Mac
   if (const i64 outputs = shape.out_channels / shape.groups;
       outputs <= backend.costs.most_lone_columns_along_depth) {
     plan.direct_steps *= static_cast<float>(outputs + 1) / kPanelColumns;
+  } else {
+    // Most CPUs without VNNI have vectors of half a panel, and direct kernels skip an empty one.
+    plan.direct_steps *= static_cast<float>(round_up(group_columns, kPanelColumns / 2)) /
+                         static_cast<float>(panels * kPanelColumns);
   }
   return plan;
 }
