@@ -16,9 +16,10 @@ target_link_libraries(briskgemm_test_code PUBLIC briskgemm_test_support)
 set(support briskgemm_test_code)
 
 # usage: briskgemm_add_emulated(PROGRAM [ARGUMENT...])
-# For `ctest -C Emulated`. qemu traps on AVX-512 and VNNI as Haswell, and on AVX as Nehalem.
+# For `ctest -C Emulated`. qemu traps on AVX-512 and VNNI as Haswell, and on AVX as Nehalem. As
+# EPYC it is a Zen 1, which has kernels of its own.
 function(briskgemm_add_emulated program)
-  foreach(cpu Haswell Nehalem)
+  foreach(cpu Haswell Nehalem EPYC)
     add_test(NAME ${program}_on_${cpu} CONFIGURATIONS Emulated
              COMMAND qemu-x86_64 -cpu ${cpu},check=off $<TARGET_FILE:${program}> ${ARGN})
   endforeach()

@@ -20,11 +20,13 @@ std::unique_ptr<fbgemm::PackBMatrix<std::int8_t, accT>> adopt_packed_b(
     fbgemm::matrix_op_t trans = fbgemm::matrix_op_t::NoTranspose) {
   const detail::Int8Shape shape = detail::describe_weights("adopt_packed_b", nRow, nCol, groups);
   detail::adopt_weights(shape, data, static_cast<std::int64_t>(size));
-  detail::verify_weights(data);
+  const bool has_read_them = detail::verify_weights(data);
   const int ld = trans == fbgemm::matrix_op_t::Transpose ? shape.depth : shape.columns;
   auto* pmat = const_cast<std::int8_t*>(static_cast<const std::int8_t*>(data));
-  return std::make_unique<fbgemm::PackBMatrix<std::int8_t, accT>>(trans, nRow, nCol, nullptr, ld,
-                                                                  pmat, groups);
+  auto packed = std::make_unique<fbgemm::PackBMatrix<std::int8_t, accT>>(trans, nRow, nCol, nullptr,
+                                                                         ld, pmat, groups);
+  if (has_read_them) packed->matrix().sum_columns();
+  return packed;
 }
 
 }  // namespace briskgemm

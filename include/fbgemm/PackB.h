@@ -21,9 +21,9 @@ class PackBMatrix final : public PackMatrix<PackBMatrix<T, accT>, T, accT> {
   /// With Kg = K / groups, (k, j) of group g is smat[(g * Kg + k) * ld + j], or transposed
   /// smat[(g * N + j) * ld + k].
   ///
-  /// `pmat`, if given, takes groups * packedBufferSize(Kg, N) bytes and must outlive the object.
-  /// With a null `smat`, `pmat` holds such bytes already, from any CPU. They are only read, and
-  /// only their header is checked; briskgemm::adopt_packed_b checks all of them.
+  /// `pmat`, if given, takes groups * packedBufferSize(Kg, N) bytes, and must outlive the object
+  /// unchanged. With a null `smat`, `pmat` holds such bytes already, from any CPU. They are only
+  /// read, and only their header is checked; briskgemm::adopt_packed_b checks all of them.
   PackBMatrix(matrix_op_t trans, std::int32_t nRow, std::int32_t nCol, const T* smat,
               std::int32_t ld, T* pmat = nullptr, int groups = 1,
               const BlockingFactors* params = nullptr)
@@ -43,6 +43,7 @@ class PackBMatrix final : public PackMatrix<PackBMatrix<T, accT>, T, accT> {
   bool equals(const PackBMatrix& that) const { return matrix_.same_weights(that.matrix_); }
 
   const briskgemm::detail::Int8Weights& weights() const { return matrix_.weights(); }
+  briskgemm::detail::Int8Matrix& matrix() { return matrix_; }
 
  private:
   friend class PackMatrix<PackBMatrix, T, accT>;

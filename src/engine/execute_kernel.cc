@@ -112,9 +112,13 @@ void ExecuteKernel::run_block(const RowBlock& a, const u8* block_a, i64 first_pa
     if (b.order == Weights::Order::kPanels) {
       const i64 panel_bytes = slab_end >= b.depth ? b.last_panel_bytes : b.panel_bytes;
       const i64 skipped_bytes = k == slab_begin ? 0 : b.panel_bytes_before(k - slab_begin);
+      // A column's excess is that of the whole depth.
+      const i32* const excess = depth.size() == a.run_depth ? b.excess_from(first_panel) : nullptr;
       point_to_columns(a, columns.begin, columns.begin);
-      run_tiles(a, {slab + first_panel * panel_bytes + skipped_bytes, panel_bytes, b.format.panels},
-                columns.size());
+      run_tiles(
+          a,
+          {slab + first_panel * panel_bytes + skipped_bytes, panel_bytes, b.format.panels, excess},
+          columns.size());
     } else {
       run_plain_b(a, depth, columns);
     }
@@ -226,12 +230,14 @@ void ExecuteKernel::point_to_columns(const RowBlock& a, i64 block_column, i64 co
 void ExecuteKernel::run_tiles(const RowBlock& a, const PanelView& b, i64 columns) {
   args_.b = b.data;
   args_.panel_bytes = b.panel_bytes;
+  args_.column_excess = b.column_excess;
   BlockShape shape{.key = key_,
                    .rows = a.rows,
                    .columns = columns,
                    .run_depth = run_depth_,
                    .runs = count_runs(a),
                    .has_margin = a.has_margin,
+                   .has_column_excess = b.column_excess != nullptr && count_runs(a) == 1,
                    // A copy has just been written, so there is nothing to fetch.
                    .panel_bytes = job_.b.order == Weights::Order::kPanels ? b.panel_bytes : 0,
                    .limits = plan_.tile};

@@ -69,6 +69,7 @@ class ExecuteKernel {
     const u8* data;
     i64 panel_bytes;
     Panels panels;
+    const i32* column_excess = nullptr;
   };
 
   bool run_groups_at_once(const RowBlock& a, Range columns);

@@ -22,7 +22,13 @@ void plan_int8(const Product& product, i64 rows, Machine machine, ProductPlan& p
   const i64 depth = product.b.depth;
   const i64 columns = blocks.block_columns;
 
-  const bool is_cut = depth > product.limits.depth;
+  const auto may_fold = [&](i64 block_rows) {
+    return is_left_to_folding(product.b, machine.target, block_rows, columns) &&
+           (product.gate == nullptr || product.gate->b.column_excess != nullptr);
+  };
+  // Folding takes the whole depth at once.
+  const bool stays_whole = product.limits.depth == kNoLimits.depth && may_fold(rows);
+  const bool is_cut = depth > product.limits.depth && !stays_whole;
   if (is_cut) {
     const i64 most_depth = round_up(product.limits.depth, kBurstDepth);
     blocks.block_depth = round_up(even_block(depth, most_depth), kBurstDepth);
@@ -41,7 +47,9 @@ void plan_int8(const Product& product, i64 rows, Machine machine, ProductPlan& p
   }
   plan.dots = blocks.backend->choose_dots(machine.target, safe, blocks.block_depth / kStepDepth);
   if (!reads_in_place(product.a, depth)) plan.copy_pitch = scratch_pitch(depth);
-  if (plan.dots.last() == Dot::kWiden && repays_widening(costs, blocks.block_rows, columns)) {
+  const bool folds = !is_cut && may_fold(blocks.block_rows);
+  if (plan.dots.last() == Dot::kWiden && !folds &&
+      repays_widening(costs, blocks.block_rows, columns)) {
     plan.widened_pitch = scratch_pitch(2 * depth);
   }
   lay_out_scratch(blocks, is_cut || product.to.c == nullptr,
@@ -125,8 +133,9 @@ void plan_floats(const Product& product, i64 rows, Machine machine, ProductPlan&
   blocks.block_depth = even_block(std::min(b.depth, b.slab_depth), most_depth);
   if (is_plain) blocks.block_depth = round_up(blocks.block_depth, kColumnPieceSteps);
   const Costs::Storing& storing = costs.storing;
-  const bool mostly_stores =
-      !is_plain && b.depth <= storing.most_depth && blocks.block_columns >= storing.least_columns;
+  const bool mostly_stores = !is_plain && b.depth <= storing.most_depth &&
+                             blocks.block_columns >= storing.least_columns &&
+                             rows * blocks.block_columns * 4 > machine.caches.l2_bytes;
   const i64 most_rows = mostly_stores ? storing.rows : costs.most_float_rows;
   blocks.block_rows = rows_in_l2(rows, blocks.block_depth * 4, costs.l2_percent_for_floats,
                                  {kMostTileRows, most_rows}, machine);

@@ -84,6 +84,15 @@ inline bool repays_widening(const Costs& costs, i64 rows, i64 columns_reading) {
   return rows >= costs.least_rows_to_widen && columns_reading >= costs.least_columns_to_widen;
 }
 
+// Whether a matrix that needs Dot::kWiden had better stay bytes, for tiles to fold. Only
+// Dot::kCrossed can be faster than that.
+inline bool is_left_to_folding(const Weights& b, Target target, i64 rows, i64 columns) {
+  if (b.column_excess == nullptr || !repays_folding(target, rows, columns, b.depth)) return false;
+  const Backend& backend = backend_of(target);
+  return !repays_staging(backend.costs, rows, b.depth) ||
+         columns < backend.costs.staging.crossed_columns || !backend.has_one_multiplier();
+}
+
 // The plan of a matrix product.
 struct ProductPlan {
   Plan blocks;

@@ -61,6 +61,7 @@ BlockShape shape_of(const Product& product, const Part& part, const LoweredEpilo
           .run_depth = run_depth,
           .runs = static_cast<int>(runs),
           .has_margin = runs > 1,
+          .has_column_excess = b.column_excess != nullptr,
           .panel_bytes = b.last_panel_bytes,
           .limits = {product.limits.tile_rows, product.limits.tile_columns}};
 }
@@ -81,6 +82,7 @@ void run_tiling(const Tiling& tiling, const Product& product, const Part& part,
   args.b = b.data + first_panel * b.last_panel_bytes;
   args.b_end = b.data + b.group_panels() * b.last_panel_bytes;
   args.panel_bytes = b.last_panel_bytes;
+  args.column_excess = b.excess_from(first_panel);
   args.c = static_cast<u8*>(to.c) + part.rows.begin * c_rows[1] +
            part.columns.begin * output_bytes(epilogue.key.output);
   args.c_rows = c_rows;
@@ -120,7 +122,8 @@ bool compute(const Product& product, const Part& part, const Patches* patches) {
   });
   // Widening A takes a plan, and that of a convolution costs more than it would save here.
   if (dot == Dot::kWiden && !takes_any_dot && patches == nullptr &&
-      repays_widening(backend_of(target).costs, rows, part.columns.size())) {
+      repays_widening(backend_of(target).costs, rows, part.columns.size()) &&
+      !is_left_to_folding(b, target, rows, part.columns.size())) {
     return false;
   }
   const StripEpilogue strip(product.to, {b.format.dot, a.run_depth * runs}, part.columns, b.columns,

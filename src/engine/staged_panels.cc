@@ -31,7 +31,7 @@ void run_crossed(const Launch& launch, KernelArgs& args) {
   simd_ops<ByteOps>(access.target)
       .cross_rows(args.a, args.a_rows, launch.rows, args.taps, args.taps_end, args.run_bytes,
                   row_crossings.get<i32>());
-  args.row_crossings = row_crossings.get<i32>();
+  args.row_excess = row_crossings.get<i32>();
 
   StoredPanels b{.data = nullptr,
                  .panel_bytes = args.panel_bytes,
@@ -70,10 +70,14 @@ void convert_weights(Target target, Dot dot, const u16* from, float* to, i64 cou
   ops.from_bfloat16(from, to, count);
 }
 
-void run_staged(const Tiling& tiling, KernelArgs& args) {
+int run_staged(const Tiling& tiling, KernelArgs& args) {
   const Launch& launch = tiling.launches[0];
-  if (launch.key.access.dot == Dot::kCrossed) return run_crossed(launch, args);
-  run_as_floats(launch, tiling.stored_dot, args);
+  if (launch.key.access.dot == Dot::kCrossed) {
+    run_crossed(launch, args);
+  } else {
+    run_as_floats(launch, tiling.stored_dot, args);
+  }
+  return 1;
 }
 
 }  // namespace briskgemm

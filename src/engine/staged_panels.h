@@ -7,8 +7,8 @@
 namespace briskgemm {
 
 // Runs the first launch, which covers whole panels from column 0 on. Its dot is Dot::kCrossed or
-// Dot::kFloat32.
-void run_staged(const Tiling& tiling, KernelArgs& args);
+// Dot::kFloat32. Returns 1, as the count of launches that it has run.
+int run_staged(const Tiling& tiling, KernelArgs& args);
 
 // Converts weights of Dot::kFloat16 or Dot::kBfloat16.
 void convert_weights(Target target, Dot dot, const u16* from, float* to, i64 count);

@@ -88,9 +88,9 @@ void first_values(const Launch& launch, const KernelArgs& args, float* to) {
 
 }  // namespace
 
-void run_swapped(const Tiling& tiling, KernelArgs& args) {
+int run_swapped(const Tiling& tiling, KernelArgs& args) {
   const Launch& launch = tiling.launches[0];
-  if (columns_clash(row_pitch(args))) return run_kernel(launch, args);
+  if (columns_clash(row_pitch(args))) return 0;
   const i64 rows = launch.rows;
   const i64 columns = launch.block_columns;
   const i64 depth = args.run_bytes / 4 / kColumnPieceSteps * kColumnPieceSteps;
@@ -116,6 +116,7 @@ void run_swapped(const Tiling& tiling, KernelArgs& args) {
   rest.partial_row_bytes = columns * 4;
   rest.partial_scale = 1;
   run_kernel(last, rest);
+  return 1;
 }
 
 }  // namespace briskgemm

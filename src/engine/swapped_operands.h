@@ -8,7 +8,7 @@
 namespace briskgemm {
 
 // Computes what the first launch would. That covers part of one panel, and at least kPanelColumns
-// rows of a matrix.
-void run_swapped(const Tiling& tiling, KernelArgs& args);
+// rows of a matrix. Returns 0 if it leaves that to the launch.
+int run_swapped(const Tiling& tiling, KernelArgs& args);
 
 }  // namespace briskgemm

@@ -4,6 +4,7 @@
 #include <bit>
 #include <optional>
 
+#include "engine/folded_rows.h"
 #include "engine/staged_panels.h"
 #include "engine/swapped_operands.h"
 #include "os/cache_sizes.h"
@@ -92,7 +93,9 @@ class Tiler {
         (block_.has_margin &&
          short_runs_go_along_depth(costs_, block_.runs, block_.run_depth, block_.columns));
     const bool pays = block_.rows >= least.least_rows && deep;
-    return pays && traits(block_.key.access.dot).a_format == AFormat::kBytes ? rest : 0;
+    // Where A is folded, its bytes are still there for these columns.
+    const AFormat format = traits(block_.key.access.dot).a_format;
+    return pays && (format == AFormat::kBytes || format == AFormat::kFolded) ? rest : 0;
   }
 
  private:
@@ -101,9 +104,9 @@ class Tiler {
   bool repays_pipelining(AccessKey access, int width) const {
     const Costs::Pipelining& pays = costs_.pipelining;
     access.pipelined = true;
-    if (block_.rows < pays.least_rows || depth() > pays.most_depth || width % kPanelColumns != 0 ||
-        2 * width < tile_columns() || !can_be_pipelined(block_.key.epilogue) ||
-        !backend_.offers(access)) {
+    if (block_.rows < pays.least_rows || depth() > pays.most_depth || width != kPanelColumns ||
+        !can_be_pipelined(block_.key.epilogue) || !backend_.offers(access) ||
+        !backend_.has_one_multiplier()) {
       return false;
     }
     // Each step finishes one row, and any that are left over take longer than they would have.
@@ -124,13 +127,14 @@ class Tiler {
     AccessKey access = block_.key.access;
     // A staged weight is as wide as an element of A.
     const i64 bytes = depth() * panel_columns(access) * traits(access.dot).a_element_bytes;
-    if (least.rows == 0 || block_.rows < least.rows || bytes > kMostStagedBytes ||
-        block_.rows * depth() < least.rows_times_depth || block_.limits != TileLimits{}) {
+    if (!repays_staging(costs_, block_.rows, depth()) || bytes > kMostStagedBytes ||
+        block_.limits != TileLimits{}) {
       return std::nullopt;
     }
     if (access.dot == Dot::kWidened) {
       access.dot = Dot::kCrossed;
-      if (block_.columns < least.crossed_columns || !backend_.offers(access)) return std::nullopt;
+      const bool pays = block_.columns >= least.crossed_columns && depth() >= least.crossed_depth;
+      if (!pays || !backend_.offers(access)) return std::nullopt;
       return access;
     }
     // A plain B has no panels, and a copy of one is staged enough.
@@ -158,17 +162,17 @@ class Tiler {
     AccessKey access = block_.key.access;
     const int panel = panel_columns(access);
     const TileKey tile = backend_.tallest_tile(access, block_.rows, width);
-    const bool has_far_short_panels = !traits(access.dot).float_sums &&
-                                      block_.panel_bytes <= costs_.short_panel_bytes &&
-                                      end / panel * block_.panel_bytes > cache_sizes().l2_bytes;
+    const bool is_far = end / panel * block_.panel_bytes > cache_sizes().l2_bytes;
+    const bool has_far_short_panels =
+        is_far && !traits(access.dot).float_sums && block_.panel_bytes <= costs_.short_panel_bytes;
     const int most_tiles = has_far_short_panels ? 2 : 1;
     if (block_.rows > most_tiles * std::min<int>(tile.rows, block_.limits.rows)) {
       return width <= costs_.most_ahead_panels * panel ? Fetch::kAhead1 : Fetch::kPlain;
     }
-    // Fewer streams are faster, as long as the tile has enough sums in flight.
-    const bool thin = block_.rows <= costs_.thin_rows && !traits(access.dot).float_sums;
-    const int streams = std::min(width / panel, thin ? costs_.thin_streams : costs_.streams);
-    const i64 blocks = streams == 0 ? 0 : end / (streams * panel);
+    const int streams = std::min(width / panel, costs_.streams);
+    // A tile that is narrower than a panel can't stream.
+    if (streams == 0) return is_far ? Fetch::kAhead1 : Fetch::kPlain;
+    const i64 blocks = end / (streams * panel);
     if (blocks < 2) return Fetch::kPlain;
     // One row from L2 has no load to spare for prefetching.
     const bool near =
@@ -196,6 +200,7 @@ class Tiler {
   AccessKey along_depth() const {
     AccessKey access = block_.key.access;
     access.reading = Reading::kAlongDepth;
+    if (access.dot == Dot::kFolded) access.dot = Dot::kWiden;
     if (access.dot == Dot::kBytes || access.dot == Dot::kWiden) return access;
     access.dot = block_.run_depth % 2 == 0 ? Dot::kPairs : Dot::kWiden;
     return access;
@@ -212,7 +217,13 @@ class Tiler {
 
 Tiling plan_tiles(const Backend& backend, const BlockShape& block) {
   Tiling tiling;
-  Tiler(backend, block, tiling).cover();
+  BlockShape chosen = block;
+  if (block.key.access.dot == Dot::kWiden && block.has_column_excess &&
+      repays_folding(block.key.access.target, block.rows, block.columns, block.run_depth)) {
+    chosen.key.access.dot = Dot::kFolded;
+    tiling.run_first = run_folded;
+  }
+  Tiler(backend, chosen, tiling).cover();
   return tiling;
 }
 

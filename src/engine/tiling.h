@@ -26,6 +26,8 @@ struct BlockShape {
   i64 run_depth = 0;
   int runs = 1;
   bool has_margin = false;  // The kMarginBytes before each run may be read.
+  // A row is one run at offset 0, of the whole depth, and KernelArgs::column_excess is set.
+  bool has_column_excess = false;
   i64 panel_bytes = 0;
   TileLimits limits = {};
 
@@ -39,8 +41,9 @@ struct Tiling {
 
   int count = 0;
   Launch launches[kMostLaunches];
-  // If set, it runs the first launch: see staged_panels.h and swapped_operands.h.
-  void (*run_first)(const Tiling& tiling, KernelArgs& args) = nullptr;
+  // If set, it runs the first launches and returns how many: see folded_rows.h, staged_panels.h and
+  // swapped_operands.h.
+  int (*run_first)(const Tiling& tiling, KernelArgs& args) = nullptr;
   Dot stored_dot = Dot::kBytes;  // That of the panels which it stages.
 
   const Launch* begin() const { return launches; }
@@ -53,6 +56,20 @@ inline bool short_runs_go_along_depth(const Costs& costs, i64 runs, i64 run_dept
   const i64 saved_steps = runs * (ceil_div(run_depth, kStepDepth) - 2 * columns);
   return columns <= costs.most_columns_along_depth &&
          saved_steps * kStepDepth >= costs.along_depth_alone.least_depth;
+}
+
+inline bool repays_staging(const Costs& costs, i64 rows, i64 depth) {
+  const Costs::Staging& least = costs.staging;
+  return least.rows != 0 && rows >= least.rows && rows * depth >= least.rows_times_depth;
+}
+
+// For weights that have their KernelArgs::column_excess, in place of Dot::kWiden.
+inline bool repays_folding(Target target, i64 rows, i64 columns, i64 depth) {
+  const Backend& backend = backend_of(target);
+  const Costs::Folding& least = backend.costs.folding;
+  return columns >= least.least_columns && depth >= least.least_depth &&
+         rows * columns * depth >= least.least_products &&
+         backend.offers(AccessKey{.target = target, .dot = Dot::kFolded});
 }
 
 // Whether the columns of Panels::kPlainColumns would push each other out of L1.
@@ -91,11 +108,10 @@ inline void run_kernel(const Launch& launch, KernelArgs& args) {
 void run_along_depth(const Launch& launch, KernelArgs& args);
 
 inline void run_launches(const Tiling& tiling, KernelArgs& args) {
-  for (const Launch& launch : tiling) {
+  const int done = tiling.run_first != nullptr ? tiling.run_first(tiling, args) : 0;
+  for (const Launch& launch : std::span(tiling.begin() + done, tiling.end())) {
     if (launch.key.access.reading == Reading::kAlongDepth) {
       run_along_depth(launch, args);
-    } else if (tiling.run_first != nullptr && &launch == tiling.begin()) {
-      tiling.run_first(tiling, args);
     } else {
       run_kernel(launch, args);
     }

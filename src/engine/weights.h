@@ -27,7 +27,9 @@ struct Weights {
   Order order = Order::kPanels;
   // The format: the dot, which is kBytes for any int8 weights, the panels, and a BlockFormat.
   AccessKey format;
-  detail::SafeActivations safe{};  // Of int8 weights.
+  // Of int8 weights.
+  detail::SafeActivations safe{};
+  const i32* column_excess = nullptr;
 
   // The depth is cut into slabs, each of which holds all panels for its own part. Only packed float
   // weights have more than one, and their last may have panels of another size.
@@ -41,6 +43,11 @@ struct Weights {
   i64 group_panels() const {
     return format.panels == Panels::kWide ? ceil_div(columns, 2 * kPanelColumns)
                                           : ceil_div(columns, kPanelColumns);
+  }
+
+  // Null if there is none.
+  const i32* excess_from(i64 panel) const {
+    return column_excess != nullptr ? column_excess + panel * kPanelColumns : nullptr;
   }
 
   // Of panels.
@@ -70,6 +77,7 @@ inline Weights view_weights(const Int8Weights& weights) {
           .groups = shape.groups,
           .format = AccessKey{},
           .safe = weights.safe,
+          .column_excess = weights.column_excess,
           .slab_depth = shape.depth,
           .panel_bytes = panel_bytes(shape),
           .last_panel_bytes = panel_bytes(shape)};

@@ -6,7 +6,7 @@
 #include "base/check.h"
 #include "base/overlap.h"
 #include "fbgemm/detail/arguments.h"
-#include "pack/int8_weights.h"
+#include "pack/folding.h"
 
 namespace briskgemm::detail {
 namespace {
@@ -55,12 +55,15 @@ Int8Matrix::Int8Matrix(const Int8Shape& shape, const i8* smat, Int8Layout layout
   if (smat == nullptr || pmat == nullptr) {
     owned_ = allocate_buffer(packed_bytes(shape));
     weights_ = pack_weights(shape, smat, layout, owned_.get());
-    return;
+  } else {
+    if (overlap(source, stored_bytes(shape, pmat))) fail(kWhere, ": pmat overlaps smat");
+    weights_ = pack_weights(shape, smat, layout, pmat);
+    seal_weights(pmat);
   }
-  if (overlap(source, stored_bytes(shape, pmat))) fail(kWhere, ": pmat overlaps smat");
-  weights_ = pack_weights(shape, smat, layout, pmat);
-  seal_weights(pmat);
+  sum_columns();
 }
+
+void Int8Matrix::sum_columns() { column_excess_ = add_column_excess(weights_); }
 
 i8* Int8Matrix::sealed_bytes() const {
   if (pmat_ != nullptr) return pmat_;

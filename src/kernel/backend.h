@@ -49,10 +49,8 @@ struct WinogradCosts {
 struct Costs {
   // A B up to this size is likely to be in L1 already, so it is not prefetched.
   i64 cached_b_bytes;
-  // The most panels that a tile streams at once, and the most for a thin one.
+  // The most panels that a tile streams at once.
   int streams;
-  int thin_streams;
-  int thin_rows;
   // Int8 panels up to this size are too short for the hardware's prefetcher. If they come from
   // beyond L2, two tiles of rows stream them too.
   i64 short_panel_bytes = 0;
@@ -66,8 +64,8 @@ struct Costs {
   int l2_percent_for_floats;
   i64 most_float_rows;
   i64 most_float_depth;
-  // A short depth on many columns of packed floats is bound by storing C. Its blocks have few rows,
-  // so that the hardware's prefetcher can follow each.
+  // A short depth on many columns of packed floats is bound by storing C. If that outgrows L2, its
+  // blocks have few rows, so that the hardware's prefetcher can follow each.
   struct Storing {
     i64 most_depth = -1;
     i64 least_columns = 0;
@@ -111,7 +109,14 @@ struct Costs {
     int most_tile_rows = 0;
     // Int8 panels gain through Dot::kCrossed, whose rows have a cost for these columns to share.
     i64 crossed_columns = 0;
+    i64 crossed_depth = 0;
   } staging = {};
+  // What repays folding A for Dot::kFolded.
+  struct Folding {
+    i64 least_columns = 0;  // At least a panel.
+    i64 least_depth = 0;    // At least a vector.
+    i64 least_products = 0;
+  } folding = {};
   // Where a float product gains by swapping its operands, which takes Panels::kPlainColumns.
   struct Swapping {
     int most_columns = 0;                // Up to kMostTileRows.
@@ -166,6 +171,10 @@ struct Backend {
 
   // Whether it has kernels for this reading and dot, pipelined or not as `access` says.
   bool (*offers)(AccessKey access);
+
+  // Whether this CPU has a single unit for multiplying integers, so that its others often idle.
+  // Only then does AccessKey::pipelined pay, and does Dot::kCrossed beat Dot::kFolded.
+  bool (*has_one_multiplier)() = [] { return false; };
 
   // The best width for the tiles of `rows` rows: a multiple of 16 columns.
   int (*tile_columns)(AccessKey access, i64 rows);

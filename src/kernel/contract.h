@@ -8,6 +8,7 @@
 //     sum += dot(a + a_rows[i] + tap.offset + step, the next step of column j of B)
 //   c[c_rows[i]][j] = epilogue(sum)
 //
+// The products of Dot::kCrossed and Dot::kFolded come out too large, so they subtract their excess.
 // With block weights, each chunk's products are first added up exactly, as the integer x. Then
 // sum = fma(float(x) * the chunk's scale, the block's scale, sum).
 //
@@ -22,7 +23,7 @@
 //
 // A kernel reads whole panels of B. One that widens also reads the byte before them, which is part
 // of the stored header. Of A it reads only the runs. Of all
-// arrays with an entry for each column, it touches only those of its own columns.
+// arrays with an entry for each column but column_excess, it touches only those of its own columns.
 #pragma once
 
 #include "kernel/key.h"
@@ -101,7 +102,10 @@ struct KernelArgs {
   const i32* row_terms;
   const float* row_scales;
   const float* row_boosts;
-  const i32* row_crossings;  // For Dot::kCrossed.
+  // What the products of Dot::kCrossed and Dot::kFolded come out too large by. The columns' entries
+  // fill whole panels, and those of Dot::kCrossed are part of `arranged_b`.
+  const i32* row_excess;
+  const i32* column_excess;
 
   u8* c;
   const i64* c_rows;

@@ -26,6 +26,14 @@ enum class Dot : u8 {
   // Over a whole row or column, the last two terms add up to its crossing, which is worked out
   // once. A launch covers one panel, which Backend::arrange() has widened.
   kCrossed,
+  // Pairs that can't overflow, since each activation is its distance d from 128. Below 128 the
+  // weight's bits are flipped, which gives -b - 1:
+  //
+  //   a * b = d * b  + 128 * b        if a = 128 + d
+  //   a * b = d * ~b + 128 * b + d    if a = 128 - d
+  //
+  // The terms after the first are again worked out once for each column and row.
+  kFolded,
 
   // Both operands are signed 16-bit numbers, two to a step, and the sums wrap.
   kWords,
@@ -44,6 +52,8 @@ enum class Dot : u8 {
 enum class AFormat : u8 {
   kBytes,  // Unsigned.
   kWords,  // 16 bits each. Bytes a0 to a3 of a step are widened to a0, a2, a1, a3.
+  // A step's four distances from 128, and then four bytes that are 0xff for a value below 128.
+  kFolded,
   kFloats,
   kChunks,  // Signed bytes, with a ChunkScale for every kChunkDepth.
 };
@@ -76,6 +86,7 @@ constexpr DotTraits kDotTraits[] = {
     {Dot::kWiden,      AFormat::kBytes,  1,   8,   4,    false, 0,    0,    true},
     {Dot::kWidened,    AFormat::kWords,  2,   8,   4,    false, 0,    0,    true},
     {Dot::kCrossed,    AFormat::kWords,  2,   8,   4,    false, 0,    0,    true},
+    {Dot::kFolded,     AFormat::kFolded, 2,   8,   4,    false, 0,    0,    false},
     {Dot::kWords,      AFormat::kWords,  2,   16,  2,    false, 0,    0,    false},
     {Dot::kFloat32,    AFormat::kFloats, 4,   32,  1,    true,  0,    0,    false},
     {Dot::kFloat16,    AFormat::kFloats, 4,   16,  1,    true,  0,    0,    false},

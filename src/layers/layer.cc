@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "engine/conv/small_conv.h"
+#include "pack/folding.h"
 
 namespace briskgemm::detail {
 namespace {
@@ -12,12 +13,14 @@ Span<const u8> weight_section(const Image& image) {
   return {image.bytes + layout.weights, static_cast<std::size_t>(layout.end - layout.weights)};
 }
 
-Weights view_matrix(const Image& image) {
+Weights view_matrix(const Image& image, std::vector<i32>& column_excess) {
   const LayerSpec& spec = image.spec;
   if (spec.is_conv()) return Weights{};
   const Span<const u8> bytes = weight_section(image);
   if (spec.weight_layout() == WeightLayout::kInt8) {
-    return view_weights(adopt_weights(int8_shape(spec), bytes.data(), std::ssize(bytes)));
+    Int8Weights matrix = adopt_weights(int8_shape(spec), bytes.data(), std::ssize(bytes));
+    column_excess = add_column_excess(matrix);
+    return view_weights(matrix);
   }
   if (spec.weight_layout() == WeightLayout::kFloats) {
     return view_weights(float_weights(spec, bytes.data()));
@@ -62,7 +65,7 @@ KeptProduct keep_product(const Layer& layer) {
 
 Layer::Layer(const char* where, Image opened)
     : image(std::move(opened)),
-      weights(view_matrix(image)),
+      weights(view_matrix(image, column_excess)),
       input_kind(input_kind_of(image.spec)),
       shape(image.spec.shape()),
       conv(view_filters(image)),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "briskgemm/detail/activations.h"
 #include "briskgemm/detail/int8_conv.h"
@@ -18,6 +19,7 @@ struct Layer {
   Image image;
 
   // Of a Linear.
+  std::vector<i32> column_excess;
   Weights weights;
   Activations::Kind input_kind;
 

@@ -13,13 +13,6 @@ using Bytes = Vector<u8>;
 using Words = Vector<i16>;
 using Qwords = Vector<u64>;
 
-// All ones in the first `count` bytes, and zeros in the rest.
-Bytes first_bytes(i64 count) {
-  Bytes numbers;
-  for (int i = 0; i < kVectorBytes; ++i) numbers[i] = i;
-  return as<Bytes>(numbers < static_cast<u8>(count));
-}
-
 // read(i) gives kWidth bytes of run i.
 template <int kWidth, class Read>
 [[gnu::always_inline]] inline void interleave_vector(Read read, u8* to) {
@@ -239,6 +232,7 @@ void sum_byte_rows(const u8* a, const i64* rows, i64 count, const Tap* taps, con
 
 void cross_word_rows(const u8* a, const i64* rows, i64 count, const Tap* taps, const Tap* taps_end,
                      i64 width, i32* crossings) {
+  const auto in_tail = as<Qwords>(~first_bytes(kVectorBytes - width % kVectorBytes));
   for (i64 i = 0; i < count; ++i) {
     Vector<u32> sum{};
     // The shift puts each step's odd pair under its even one, and zeros under the odd one.
@@ -249,7 +243,11 @@ void cross_word_rows(const u8* a, const i64* rows, i64 count, const Tap* taps, c
       const u8* in = a + rows[i] + tap->offset;
       i64 k = 0;
       for (; k + kVectorBytes <= width; k += kVectorBytes) add(load<Qwords>(in + k));
-      for (; k < width; k += sizeof(u64)) add(Qwords{load<u64>(in + k)});
+      if (k == 0) {
+        for (; k < width; k += sizeof(u64)) add(Qwords{load<u64>(in + k)});
+      } else if (k < width) {
+        add(load<Qwords>(in + width - kVectorBytes) & in_tail);
+      }
     }
     crossings[i] = reduce(as<Ints>(sum), [](auto x, auto y) { return x + y; });
   }

@@ -206,11 +206,13 @@ Int8Weights adopt_weights(const Int8Shape& shape, const void* packed, i64 bytes)
   return {static_cast<const i8*>(packed) + sizeof header, shape, header.safe};
 }
 
-void verify_weights(const void* packed) {
+bool verify_weights(const void* packed) {
   const Header header = read_header(packed);
-  if (header.version == kSealedVersion && header.body_checksum != body_checksum(header, packed)) {
+  if (header.version != kSealedVersion) return false;
+  if (header.body_checksum != body_checksum(header, packed)) {
     fail(kStored, " are damaged: the checksum of the weights is wrong");
   }
+  return true;
 }
 
 void unpack_weights(const Int8Weights& weights, i8* to, Int8Layout layout) {

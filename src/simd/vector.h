@@ -109,6 +109,13 @@ void store_first(void* to, V value, i64 bytes) {
   copy_few<sizeof(V) / 2>(to, &value, bytes);
 }
 
+// All ones in the first `count` bytes, and zeros in the rest.
+inline Vector<u8> first_bytes(i64 count) {
+  Vector<u8> numbers;
+  for (int i = 0; i < kVectorBytes; ++i) numbers[i] = i;
+  return as<Vector<u8>>(numbers < static_cast<u8>(count));
+}
+
 // Work on numbers and on vectors. Like x86's instructions, they give `b` if either is NaN.
 template <class V>
 V lesser(V a, V b) {

@@ -113,7 +113,7 @@ TEST_P(FloatGemm, LargeWeightsAndFewRows) {
 // Its blocks have few rows.
 TEST_P(FloatGemm, ShortDepthAndManyColumns) {
   for (const int k : {1, 8}) {
-    EXPECT_TRUE(is_right(float_trial({.m = 75, .n = 301, .k = k, .beta = 0.5F})));
+    EXPECT_TRUE(is_right(float_trial({.m = 179, .n = 3001, .k = k, .beta = 0.5F})));
   }
 }
 

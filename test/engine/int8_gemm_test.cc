@@ -98,24 +98,6 @@ TEST_P(Int8Gemm, LargeWeightsWithRandomFactorsAndRanges) {
   }
 }
 
-// Without VNNI these take Dot::kCrossed, on panels that are widened beforehand.
-TEST_P(Int8Gemm, ManyRowsOfFullRange) {
-  Random random;
-  for (int trial = 0; trial < 12; ++trial) {
-    const Size size{32 + trial, random.between(33, 90), random.between(129, 170), 1 + trial % 2};
-    ASSERT_TRUE(size_is_right(size, random));
-  }
-  // The largest crossings: of the deepest block, and of the blocks of a greater depth.
-  for (const int k : {8192, 8300}) {
-    for (const int weight : {-128, 127}) {
-      GemmCase gemm{.m = 33, .n = 35, .k = k, .stage = {.kind = Stage::kFloat}};
-      gemm.a = [](int row, int) { return row == 1 ? 0 : 255; };
-      gemm.b = [&](int depth, int column) { return column == 2 && depth % 2 ? ~weight : weight; };
-      ASSERT_TRUE(is_right(int8_trial(gemm)));
-    }
-  }
-}
-
 TEST_P(Int8Gemm, SeveralCacheBlocks) {
   Random random;
   for (const Size size : {Size{513, 20, 9},

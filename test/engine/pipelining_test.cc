@@ -1,5 +1,6 @@
-// Kernels whose tiles leave their epilogue to the next tile. Without VNNI they need weights that
-// are small enough for Dot::kPairs, and too large for a burst.
+// Kernels whose tiles leave their epilogue to the next tile. They need weights that are small
+// enough for Dot::kPairs and too large for a burst, and a CPU with one multiplier, such as qemu's
+// EPYC.
 #include <gtest/gtest.h>
 
 #include "engine/tiling.h"
@@ -59,20 +60,24 @@ TEST_P(Pipelining, LayersWithResidualsAndBounds) {
 }
 
 #ifdef __x86_64__
-TEST(PipeliningPlan, ShortDepthsOfManyRows) {
-  const auto is_pipelined = [](Target target, Dot dot, i64 rows, i64 depth) {
+TEST(PipeliningPlan, ShortDepthsOfManyRowsOnOneMultiplier) {
+  Backend backend = kX86Backend;
+  const auto is_pipelined = [&](Target target, Dot dot, i64 rows, i64 depth) {
     const KernelKey key{.access = {.target = target, .dot = dot},
                         .tile = {.starts = true},
                         .epilogue = {.scales = true, .output = Output::kUint8}};
     const BlockShape block{.key = key, .rows = rows, .columns = 64, .run_depth = depth};
-    return plan_tiles(backend_of(target), block).launches[0].key.access.pipelined != 0;
+    return plan_tiles(backend, block).launches[0].key.access.pipelined != 0;
   };
+  backend.has_one_multiplier = [] { return true; };
   EXPECT_TRUE(is_pipelined(Target::kAvx2, Dot::kPairs, 24, 16));
-  EXPECT_TRUE(is_pipelined(Target::kAvx512Vnni, Dot::kBytes, 24, 24));
-  EXPECT_FALSE(is_pipelined(Target::kAvx512Vnni, Dot::kBytes, 24, 8));
-  EXPECT_FALSE(is_pipelined(Target::kAvx512Vnni, Dot::kBytes, 24, 1024));
-  EXPECT_FALSE(is_pipelined(Target::kAvx512Vnni, Dot::kBytes, 6, 64));
+  EXPECT_FALSE(is_pipelined(Target::kAvx2, Dot::kPairs, 24, 8));
+  EXPECT_FALSE(is_pipelined(Target::kAvx2, Dot::kPairs, 24, 1024));
+  EXPECT_FALSE(is_pipelined(Target::kAvx2, Dot::kPairs, 6, 64));
   EXPECT_FALSE(is_pipelined(Target::kAvx2, Dot::kBurst2, 24, 64));
+  EXPECT_FALSE(is_pipelined(Target::kAvx512Vnni, Dot::kBytes, 24, 24));
+  backend.has_one_multiplier = [] { return false; };
+  EXPECT_FALSE(is_pipelined(Target::kAvx2, Dot::kPairs, 24, 16));
 }
 #endif
 

@@ -89,7 +89,7 @@ std::string Int8Trial::describe() const {
        << kNames.at(static_cast<int>(spec.packer)) << (spec.int16_accumulator ? ", int16" : "")
        << ", lda " << lda << (spec.transpose_a ? " transposed" : "") << ", ldb " << ldb
        << (spec.transpose_b ? " transposed" : "") << ", ldc " << c.ld()
-       << (spec.callers_buffers ? ", caller's buffers" : "");
+       << (spec.callers_buffers ? ", caller's buffers" : "") << (spec.adopts_b ? ", adopted" : "");
   if (const fbgemm::BlockingFactors* f = blocking()) {
     text << ", MR " << f->MR << " NR " << f->NR << " MCB " << f->MCB << " KCB " << f->KCB << " NCB "
          << f->NCB;
@@ -100,13 +100,18 @@ std::string Int8Trial::describe() const {
 
 void Int8Trial::pack() {
   const auto pack_into = [&]<class Packed>(std::unique_ptr<Packed>& packed) {
-    if (spec.callers_buffers) {
+    const bool stores = spec.callers_buffers || spec.adopts_b;
+    if (stores) {
       const i64 bytes = i64{spec.groups} * Packed::packedBufferSize(spec.k, spec.n, blocking());
       b_storage = GuardedBuffer<i8>(bytes, spec.guard);
     }
-    packed = std::make_unique<Packed>(
-        spec.transpose_b ? kTransposed : kPlain, spec.groups * spec.k, spec.n, b.data(), ldb,
-        spec.callers_buffers ? b_storage.data() : nullptr, spec.groups, blocking());
+    const auto make_from = [&](const i8* source) {
+      packed = std::make_unique<Packed>(
+          spec.transpose_b ? kTransposed : kPlain, spec.groups * spec.k, spec.n, source, ldb,
+          stores ? b_storage.data() : nullptr, spec.groups, blocking());
+    };
+    make_from(b.data());
+    if (spec.adopts_b) make_from(nullptr);
   };
   spec.int16_accumulator ? pack_into(packed_b16) : pack_into(packed_b);
 }
@@ -169,6 +174,7 @@ GemmCase with_random_options(GemmCase gemm, Random& random) {
   gemm.c_gap = gap();
   gemm.callers_buffers = random.one_in(4);
   gemm.guard = random.one_in(3) ? Guard::kBefore : Guard::kBehind;
+  gemm.adopts_b = random.one_in(4);
   return gemm;
 }
 

@@ -33,6 +33,8 @@ struct GemmCase {
   int c_gap = 0;
   // The caller provides pmat and row offsets, and passes a 4-byte C as C_buffer too.
   bool callers_buffers = false;
+  // The product takes a second PackBMatrix, made with a null source from the bytes of the first.
+  bool adopts_b = false;
   std::optional<fbgemm::BlockingFactors> blocking = {};
   Guard guard = Guard::kBehind;
   // Unless set, values are random over their whole range. `depth` counts within a group.

@@ -23,6 +23,8 @@ struct Int8Weights {
   const std::int8_t* panels;
   Int8Shape shape;
   SafeActivations safe;
+  /// Not stored, but worked out by the weights' owner where it speeds products up. Else null.
+  const std::int32_t* column_excess = nullptr;
 };
 
 /// An unpacked matrix holds (k, j) of group g at [(g * depth + k) * ld + j], or transposed at
@@ -47,8 +49,8 @@ void seal_weights(void* packed);
 Int8Weights adopt_weights(const Int8Shape& shape, const void* packed, std::int64_t bytes);
 
 /// Throws std::invalid_argument if bytes that adopt_weights() has accepted fail their checksum.
-/// Version 1 has none.
-void verify_weights(const void* packed);
+/// Returns whether they have one; version 1 has none.
+bool verify_weights(const void* packed);
 
 void unpack_weights(const Int8Weights& weights, std::int8_t* to, Int8Layout layout);
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <mutex>
+#include <vector>
 
 #include "briskgemm/detail/buffer.h"
 #include "briskgemm/detail/int8_weights.h"
@@ -23,6 +24,10 @@ class Int8Matrix {
   /// their checksum only here, on the first call.
   std::int8_t* sealed_bytes() const;
 
+  /// Sets Int8Weights::column_excess, which may read all weights. Packing does so; adopting
+  /// doesn't, since some programs adopt their weights anew for each product.
+  void sum_columns();
+
   void unpack(std::int8_t* origin_buf) const;
   bool same_shape(const Int8Matrix& other) const;
   bool same_weights(const Int8Matrix& other) const;
@@ -34,6 +39,7 @@ class Int8Matrix {
   std::int8_t* pmat_;
   Buffer owned_;
   Int8Weights weights_{};
+  std::vector<std::int32_t> column_excess_;
   mutable std::once_flag sealed_;
 };
 

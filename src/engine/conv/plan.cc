@@ -184,12 +184,15 @@ bool repeats_columns(const ConvWork& work, const Costs& costs) {
          width.outputs >= 2 * kMostTileRows;
 }
 
-bool widens_window(const ConvWork& work, const Costs& costs) {
+bool widens_window(const ConvWork& work, Target target) {
+  const Costs& costs = backend_of(target).costs;
   const ConvShape& shape = work.conv.shape;
   const PassLayout& layout = work.pass.layout;
   const i64 outputs = shape.out_channels / shape.groups;
   // A few columns do better along the depth, which reads bytes.
   if (layout.own_lanes || outputs < costs.most_lone_columns_along_depth) return false;
+  const Weights b = view_weights(work.pass.weights->matrix);
+  if (is_left_to_folding(b, target, work.pixels.size(), outputs)) return false;
   if (layout.channels % kStepDepth == 0) {
     return repays_widening(costs, work.pixels.size(), layout.columns() * outputs);
   }
@@ -213,7 +216,7 @@ void plan_windows(const ConvWork& work, Machine machine, ConvPlan& plan) {
   if (layout.own_lanes) {
     blocks.access.reading = work.has_zero_points ? Reading::kOwnLaneSummed : Reading::kOwnLane;
   }
-  if (work.dot == Dot::kWiden && widens_window(work, costs)) plan.dot = Dot::kWidened;
+  if (work.dot == Dot::kWiden && widens_window(work, machine.target)) plan.dot = Dot::kWidened;
 
   WindowNeeds needs{};
   needs.signed_input = work.conv.signed_input;

@@ -9,6 +9,7 @@
 #include "engine/conv/winograd/proof.h"
 #include "kernel/backend.h"
 #include "kernel/target.h"
+#include "pack/folding.h"
 
 namespace briskgemm::detail {
 namespace {
@@ -62,12 +63,15 @@ ArrangedWeights arrange_for_sliding(const ConvShape& shape, const PassLayout& la
 
 PassWeights view_pass(const ConvShape& shape, const PassLayout& layout, const Int8Weights& matrix,
                       const u8* missing_sums) {
-  return {.layout = layout,
-          .matrix = matrix,
-          .missing_sums = missing_sums,
-          .tap_sums = sum_taps(shape, layout, matrix),
-          .arranged = arrange_for_sliding(shape, layout, matrix),
-          .least_sums = prove_winograd(shape, matrix)};
+  PassWeights pass{.layout = layout,
+                   .matrix = matrix,
+                   .missing_sums = missing_sums,
+                   .tap_sums = sum_taps(shape, layout, matrix),
+                   .arranged = arrange_for_sliding(shape, layout, matrix),
+                   .least_sums = prove_winograd(shape, matrix),
+                   .column_excess = {}};
+  if (shape.groups == 1 && shape.taps() == 1) pass.column_excess = add_column_excess(pass.matrix);
+  return pass;
 }
 
 // Gives `pass` a copy in its fastest layout, unless it has that one.

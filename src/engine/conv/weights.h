@@ -31,6 +31,7 @@ struct PassWeights {
   // For each column of each panel, the least sum that any input gives. It is empty unless
   // Winograd's algorithm is exact with these weights.
   std::vector<i32> least_sums;
+  std::vector<i32> column_excess;  // Only for a single tap and group.
   // The same weights in fastest_layout(), if that is another. Calls then use these.
   std::shared_ptr<const PassWeights> faster = nullptr;
   detail::Buffer storage = nullptr;  // Of such a copy's matrix.

@@ -11,8 +11,9 @@ DotLadder choose_dots(Target /*target*/, const detail::SafeActivations& /*safe*/
   return DotLadder::only(Dot::kBytes);
 }
 
-// It takes the other readings too, but gains nothing from them.
+// It takes all other keys too, but gains nothing from them.
 bool offers(AccessKey access) {
+  if (access.pipelined || access.dot == Dot::kFolded) return false;
   return access.reading == Reading::kShared || has_own_lanes(access.reading);
 }
 
@@ -31,8 +32,6 @@ constexpr i64 kNever = i64{1} << 40;
 constexpr Costs kCosts = {
     .cached_b_bytes = kNever,
     .streams = 1,
-    .thin_streams = 1,
-    .thin_rows = 0,
     .most_ahead_panels = 0,
     .fewest_block_rows = 48,
     .l2_percent_for_bytes = 40,

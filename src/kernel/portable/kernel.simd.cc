@@ -85,12 +85,24 @@ class IntegerTile {
       }
       return;
     }
+    if (tile_.key.access.dot == Dot::kFolded) return folded_run(rows);
     for (i64 k = 0; k + kStepDepth <= bytes; k += kStepDepth) {
       step([&](int i, int) { return unsigned_pairs(splat(word(i, k))); });
     }
     if (const int tail = static_cast<int>(bytes % kStepDepth); tail != 0) {
       const int shift = 8 * (kStepDepth - tail);
       step([&](int i, int) { return unsigned_pairs(splat(word(i, bytes - kStepDepth) >> shift)); });
+    }
+  }
+
+  // It unfolds A, so there is no excess.
+  [[gnu::always_inline]] void folded_run(const u8* const (&rows)[kRows]) {
+    for (i64 k = 0; k < args_.run_bytes; k += a_step_bytes(Dot::kFolded)) {
+      step([&](int i, int) {
+        const auto distances = as<Vector<u8>>(splat(load<u32>(rows[i] + k)));
+        const auto flips = as<Vector<u8>>(splat(load<u32>(rows[i] + k + kStepDepth)));
+        return unsigned_pairs((distances ^ flips) - flips + 128);
+      });
     }
   }
 

@@ -37,21 +37,29 @@ DotLadder choose_dots(Target target, const detail::SafeActivations& safe, i64 ru
   return std::bit_cast<DotLadder>(std::array{dots, largest | rungs << 56});
 }
 
-// A burst keeps its own sums where the rows would wait. Widening dots and sliding tiles leave no
-// unit idle: on Zen 1 pipelining slows the first by 2% to 11%, and 3x3 depthwise layers by 28%.
+// Only the two multiplications of Dot::kPairs leave other units idle. On Zen 1, pipelining slows
+// widening dots by 2% to 11%, and 3x3 depthwise layers by 28%.
 bool can_wait(AccessKey access) {
-  return access.reading == Reading::kShared && !has_streams(access.fetch) &&
-         (access.dot == Dot::kBytes || access.dot == Dot::kPairs);
+  return access.target == Target::kAvx2 && access.dot == Dot::kPairs &&
+         access.reading == Reading::kShared && !has_streams(access.fetch);
 }
 
 bool offers(AccessKey access) {
   if (access.pipelined && !can_wait(access)) return false;
   if (access.dot == Dot::kWords) return access.reading == Reading::kShared;
-  if (access.dot == Dot::kCrossed && access.target != Target::kAvx2) return false;
+  const bool has_excess = access.dot == Dot::kCrossed || access.dot == Dot::kFolded;
+  if (has_excess && access.target != Target::kAvx2) return false;
   const DotTraits& dot = traits(access.dot);
   if ((access.dot == Dot::kBytes) != isa_of(access.target).vnni && !dot.float_sums) return false;
   if (access.reading == Reading::kShared) return true;
   return dot.a_format == AFormat::kBytes && dot.burst_steps == 0;
+}
+
+// That is Zen 1 and 2. On Zen 3, which has two, folding is 1.06x as fast as crossing, and
+// pipelining loses 14% at a depth of 32 and 5% at 64.
+bool has_one_multiplier() {
+  __builtin_cpu_init();
+  return __builtin_cpu_is("amdfam17h") != 0;
 }
 
 // Measured on Zen 5, by changing one figure at a time. Products are M x N x K.
@@ -61,11 +69,8 @@ constexpr Costs kCosts = {
     // From memory, four rows take 1.5x as long with one stream and 1.2x with two; eight gain
     // nothing.
     .streams = 4,
-    // One row takes 1.1x as long with one stream, and four are within the noise of two.
-    .thin_streams = 2,
-    .thin_rows = 2,
     // From memory, 9 x 3072 x 576 took 1.7x as long as 8 rows when its tiles prefetched the next
-    // block. Streaming adds only the second tile's arithmetic. That is reckoned, not timed.
+    // block. Streaming should add only the second tile's arithmetic; on Zen 1 and 3 both ways tie.
     .short_panel_bytes = 32 << 10,
     // A wider tile has no general register left for it.
     .most_ahead_panels = 4,
@@ -78,8 +83,9 @@ constexpr Costs kCosts = {
     .l2_percent_for_floats = 33,
     .most_float_rows = 192,
     .most_float_depth = 1024,
-    // On Zen 1, 500 x 2048 x 2 gains 1.29x and 82 x 2929 x 4 1.04x; a depth of 11 would lose 3%.
-    .storing = {.most_depth = 8, .least_columns = 256, .rows = 24},
+    // On Zen 3, 500 x 2048 x 2 gains 1.6x over blocks of 24 rows, and 82 x 2929 x 24 1.09x over one
+    // block.
+    .storing = {.most_depth = 24, .least_columns = 256, .rows = 6},
     // Cutting gains 3% to 5% at depths of 8,192 and 14,336, and loses 5% at 4,096.
     .most_uncut_chunked_depth = 5120,
     .most_chunked_bytes = 2 << 20,
@@ -106,13 +112,20 @@ constexpr Costs kCosts = {
     .least_columns_to_widen = 33,
     // On Zen 1, crossing gains 1.2x on many rows, 1.09x on 32 x 800 x 320, and nothing on
     // 256 x 64 x 16 or on 24 columns. Converting FP16 once gains 1.24x on 50 x 260 x 1024.
-    .staging = {.rows = 32, .rows_times_depth = 4096, .most_tile_rows = 6, .crossed_columns = 32},
+    // On Zen 3, crossing would lose 7% at a depth of 27, and converting loses 3%.
+    .staging = {.rows = 32,
+                .rows_times_depth = 4096,
+                .most_tile_rows = 6,
+                .crossed_columns = 32,
+                .crossed_depth = 32},
+    // On Zen 3, 8 x 64 x 32 gains 1.3x and 128 x 24 x 64 1.1x. With 16 columns, or a depth of 16,
+    // it would lose a tenth.
+    .folding = {.least_columns = 17, .least_depth = 32, .least_products = 1 << 13},
     // On Zen 1, 256 x 1 x 256 gains 2.4x, 48 x 3 x 500 1.3x, and 64 x 4 x 64 would lose 6%.
     .swapping = {.most_columns = 4,
                  .least_rows_for_each_column = 16,
                  .least_depth_for_each_column = 48},
-    // With Dot::kPairs on Zen 1, 192 x 256 x K gains 11% at a depth of 32, 6% at 64 and 1.5% at
-    // 256. With VNNI it has only been simulated, as 6% at 32 and 3% at 64.
+    // On Zen 1, 192 x 256 x K gains 11% at a depth of 32, 6% at 64 and 1.5% at 256.
     .pipelining = {.least_rows = 24, .most_depth = 256},
     // Groups of 24 take 8% longer with a quarter of this. With the next three, times are within 3%
     // from a half to twice.
@@ -146,6 +159,7 @@ constexpr Costs kCosts = {
 constinit const Backend kX86Backend = {.supports = x86::supports,
                                        .choose_dots = x86::choose_dots,
                                        .offers = x86::offers,
+                                       .has_one_multiplier = x86::has_one_multiplier,
                                        .tile_columns = x86::tile_columns,
                                        .tallest_tile = x86::tallest_tile,
                                        .arranged_bytes = x86::arranged_bytes,

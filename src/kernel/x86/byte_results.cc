@@ -9,9 +9,9 @@ void pack_words(Emitter& e, const Vec& first, const Vec& second, const ByteBound
   }
 }
 
-void pack_bytes(Emitter& e, const Vec& first, const Operand& second, const ByteBounds& bounds) {
+void pack_bytes(Emitter& e, const Vec& first, const Vec& second, const ByteBounds& bounds) {
   const EpilogueKey key = e.key.epilogue;
-  e.emit(reg::Inst::kIdVpackuswb, first, first, second);
+  e.vpackuswb(first, first, second);
   if (key.bounds == Bounds::kFloor) e.emit(reg::Inst::kIdVpaddusb, first, first, bounds.min);
   if (key.bounds == Bounds::kBoth) {
     e.emit(reg::Inst::kIdVpmaxub, first, first, bounds.min);

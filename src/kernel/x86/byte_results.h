@@ -16,7 +16,7 @@ struct ByteBounds {
 void pack_words(Emitter& e, const Vec& first, const Vec& second, const ByteBounds& bounds);
 
 // Packs two results of pack_words() into `first`, as finished bytes that are out of order.
-void pack_bytes(Emitter& e, const Vec& first, const Operand& second, const ByteBounds& bounds);
+void pack_bytes(Emitter& e, const Vec& first, const Vec& second, const ByteBounds& bounds);
 
 // Packing works inside 128-bit lanes. This permutation of dwords undoes that.
 Mem packed_order(Emitter& e);

@@ -4,6 +4,7 @@
 
 #include "kernel/x86/arrange.h"
 #include "kernel/x86/epilogue.h"
+#include "kernel/x86/excess.h"
 
 namespace briskgemm::x86 {
 namespace {
@@ -11,17 +12,8 @@ namespace {
 void subtract_crossings(Emitter& e, const Sums& sums) {
   Registers registers(e);
   const Gp columns = registers.general();
-  const Gp rows = registers.general();
-  const Vec of_row = registers.vector();
   e.mov(columns, at(&KernelArgs::arranged_b));
-  e.mov(rows, at(&Workspace::row));
-  e.shl(rows, 2);
-  e.add(rows, at(&KernelArgs::row_crossings));
-  sums.each([&](const Vec& sum, int row, int vector) {
-    if (vector == 0) e.vbroadcastss(of_row, ptr(rows, row * 4));
-    e.vpsubd(sum, sum, of_row);
-    e.vpsubd(sum, sum, ptr(columns, vector * e.vector_bytes()));
-  });
+  emit_subtract_excess(e, sums, columns);
 }
 
 // `b` points to the step's even weights, which its odd ones follow.

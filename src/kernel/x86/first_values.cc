@@ -2,6 +2,7 @@
 #include "kernel/generator/first_values.h"
 #include "kernel/x86/arrange.h"
 #include "kernel/x86/epilogue.h"
+#include "kernel/x86/excess.h"
 
 namespace briskgemm::x86 {
 namespace {
@@ -28,6 +29,11 @@ void emit_first_values(Emitter& e, const TilePart& part) {
   PartColumns columns(e, part);
   if (ahead_share(e.key.access.fetch) > 0) prefetch_outputs(e, part.sums, columns);
   generator::FirstValues<Arch>(e, part.sums, columns).set();
+  if (e.key.access.dot != Dot::kFolded) return;
+  Registers registers(e);
+  const Gp excess = registers.general();
+  columns.point_to(excess, &KernelArgs::column_excess, 4);
+  emit_subtract_excess(e, part.sums, excess);
 }
 
 void emit_add_first_values(Emitter& e, const TilePart& part) {

@@ -6,6 +6,7 @@
 #include "kernel/x86/arrange.h"
 #include "kernel/x86/blocks.h"
 #include "kernel/x86/crossed.h"
+#include "kernel/x86/panel_reader.h"
 #include "kernel/x86/plain_columns.h"
 #include "kernel/x86/runs.h"
 #include "kernel/x86/sliding.h"
@@ -105,6 +106,15 @@ class Generator : public generator::LoopNest<Arch> {
     const Gp block_bytes = registers.general();
     e_.imul(block_bytes, at(&Workspace::panel_stride), tile_panels(e_));
     e_.add(b, block_bytes);
+    if (covers_half_a_panel(e_.key)) {
+      // The second half of the columns takes the second half of the steps.
+      e_.mov(block_bytes, at(&Workspace::panel_column));
+      e_.and_(block_bytes, kPanelColumns);
+      e_.imul(block_bytes, at(&KernelArgs::run_bytes));
+      e_.imul(block_bytes, block_bytes, weight_step_bytes(access_.dot));
+      e_.shr(block_bytes, std::countr_zero(sizeof(float)));
+      e_.add(b, block_bytes);
+    }
     e_.mov(at(&Workspace::ahead), b);
   }
 

@@ -14,7 +14,8 @@ Multiplier::Multiplier(Emitter& e) : e_(e), registers_(e) {
 }
 
 void Multiplier::use_a_free_register() {
-  if (e_.key.access.dot != Dot::kPairs || e_.free_vectors() == 0) return;
+  const Dot dot = e_.key.access.dot;
+  if ((dot != Dot::kPairs && dot != Dot::kFolded) || e_.free_vectors() == 0) return;
   ones_ = registers_.vector();
   e_.vmovups(*ones_, e_.constant(kOneInEachWord));
 }
@@ -41,6 +42,12 @@ void Multiplier::add_bytes(const Vec& sum, const Vec& unsigned_bytes, const Oper
   e_.emit(reg::Inst::kIdVpmaddubsw, product_.value(), unsigned_bytes, signed_bytes);
   widen_pairs(*product_);
   e_.vpaddd(sum, sum, *product_);
+}
+
+void Multiplier::add_folded(const Vec& sum, const Vec& distances, const Vec& flips,
+                            const Mem& weights) {
+  e_.vpxor(product_.value(), flips, weights);
+  add_bytes(sum, distances, product_.value());
 }
 
 void Multiplier::add_pairs(const Vec& sum, const Vec& unsigned_bytes, const Operand& signed_bytes,

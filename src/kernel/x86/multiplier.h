@@ -22,6 +22,9 @@ class Multiplier {
   // Adds four products to each 32-bit lane. Without VNNI, each pair of them must fit 16 bits.
   void add_bytes(const Vec& sum, const Vec& unsigned_bytes, const Operand& signed_bytes);
 
+  // The same for the two halves of a step of AFormat::kFolded.
+  void add_folded(const Vec& sum, const Vec& distances, const Vec& flips, const Mem& weights);
+
   // Adds two products to each 16-bit lane, or overwrites it with them.
   void add_pairs(const Vec& sum, const Vec& unsigned_bytes, const Operand& signed_bytes,
                  bool overwrites);

@@ -6,8 +6,8 @@ namespace briskgemm::x86 {
 namespace {
 
 // From memory on Zen 5, 4 x 3072 x 768 takes 79 us unaided, 68 with a lead of 1 KiB, 64 with 2 KiB
-// and 72 with 4 KiB.
-constexpr int kStreamLeadBytes = 2048;
+// and 72 with 4 KiB. On Zen 3, which has only AVX2, one row is 1.15x as fast with 1 KiB as with 2.
+constexpr int stream_lead_bytes(Target target) { return target == Target::kAvx2 ? 1024 : 2048; }
 
 int step_bytes(const Emitter& e) {
   const AccessKey access = e.key.access;
@@ -60,12 +60,16 @@ Mem PanelReader::address(int vector, int step) const {
   return ptr(pointer_, strides_.at((panel >> doublings) / 2), doublings, offset);
 }
 
+void PanelReader::prefetch_stream(int vector, int step) {
+  const Mem from = address(vector, step);
+  if (access_.fetch == Fetch::kPrefetchedStreams && from.offset() % kLineBytes == 0) {
+    e_.prefetcht0(from.cloneAdjusted(stream_lead_bytes(access_.target)));
+  }
+}
+
 void PanelReader::load(const Vec& to, int vector, int step, int half) {
   const Mem from = address(vector, step);
-  const bool starts_line = from.offset() % kLineBytes == 0 && half == 0;
-  if (access_.fetch == Fetch::kPrefetchedStreams && starts_line) {
-    e_.prefetcht0(from.cloneAdjusted(kStreamLeadBytes));
-  }
+  if (half == 0) prefetch_stream(vector, step);
   if (access_.dot == Dot::kFloat16) {
     e_.vcvtph2ps(to, from);
   } else if (access_.dot == Dot::kBfloat16) {
@@ -80,12 +84,16 @@ void PanelReader::load(const Vec& to, int vector, int step, int half) {
   }
 }
 
+int PanelReader::ahead_step_bytes() const {
+  return covers_half_a_panel(e_.key) ? step_bytes_ / 2 : step_bytes_;
+}
+
 void PanelReader::end_step(int step) {
   if (access_.panels == Panels::kPlain) e_.add(pointer_, strides_[0]);
   if (!ahead_) return;
   expect(ahead_share(access_.fetch) <= 2, "a tile prefetches one or two panels");
-  for (int line = 0; line < step_bytes_; line += kLineBytes) {
-    const int offset = step * step_bytes_ + line;
+  for (int line = 0; line < ahead_step_bytes(); line += kLineBytes) {
+    const int offset = step * ahead_step_bytes() + line;
     e_.prefetcht1(ptr(*ahead_, offset));
     if (access_.fetch == Fetch::kAhead2) e_.prefetcht1(ptr(*ahead_, strides_.at(0), 0, offset));
   }
@@ -94,7 +102,7 @@ void PanelReader::end_step(int step) {
 void PanelReader::advance(int steps) {
   if (access_.panels == Panels::kPlain) return;
   e_.add(pointer_, steps * step_bytes_);
-  if (ahead_) e_.add(*ahead_, steps * step_bytes_);
+  if (ahead_) e_.add(*ahead_, steps * ahead_step_bytes());
 }
 
 void PanelReader::skip(const Mem& steps, const Gp& scratch) {

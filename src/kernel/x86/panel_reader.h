@@ -7,6 +7,12 @@
 
 namespace briskgemm::x86 {
 
+// Such a tile prefetches one half of the next panel's steps, at half the rate.
+constexpr bool covers_half_a_panel(KernelKey key) {
+  return key.access.panels == Panels::kWide && key.tile.columns == kPanelColumns &&
+         !has_blocks(key.access.dot);
+}
+
 // A `step` counts from the one that the last advance() led to.
 class PanelReader {
  public:
@@ -14,6 +20,9 @@ class PanelReader {
   explicit PanelReader(Emitter& e);
 
   Mem address(int vector, int step) const;
+
+  // For weights that are read at their address(), and not through load().
+  void prefetch_stream(int vector, int step);
 
   // Loads weights as the dot takes them: floats as FP32, and for a dot that widens, one half.
   void load(const Vec& to, int vector, int step, int half = 0);
@@ -27,6 +36,8 @@ class PanelReader {
   void skip(const Mem& steps, const Gp& scratch);
 
  private:
+  int ahead_step_bytes() const;
+
   Emitter& e_;
   const AccessKey access_;
   Registers registers_;

@@ -80,7 +80,7 @@ class TapLoop {
  private:
   struct Place {
     int step;
-    int half;   // Of a step that is widened.
+    int half;   // Of a step that is widened or folded.
     bool tail;  // The step that ends at `depth_`, where the run does.
   };
 
@@ -89,7 +89,7 @@ class TapLoop {
 
   int held_count() const {
     if (has_own_lanes(access_.reading)) return lane_sums_ != nullptr ? 2 : 1;
-    return std::min(sums().rows, sums().vectors);
+    return access_.dot == Dot::kFolded ? 1 : std::min(sums().rows, sums().vectors);
   }
 
   // A burst keeps 16-bit sums in the registers, and the 32-bit ones here.
@@ -185,6 +185,7 @@ class TapLoop {
 
   // Holds the shorter side of the tile in registers, and streams the longer one past it.
   void step(Place place) {
+    if (access_.dot == Dot::kFolded) return folded_step(place.step);
     const Sums& sums = sets_[place.step % sets_.size()];
     int products_left = sums.size() * halves();
     const auto multiply = [&](int row, int vector, const Vec& a, const Vec& b) {
@@ -209,9 +210,23 @@ class TapLoop {
     }
   }
 
+  // Each row flips the weights in its own way, so it reads them from memory again.
+  void folded_step(int step) {
+    const Vec& distances = streamed_;
+    const Vec& flips = held_[0];
+    sums().each([&](const Vec& sum, int row, int vector) {
+      if (vector == 0) {
+        load_a(distances, row, {.step = step, .half = 0, .tail = false});
+        load_a(flips, row, {.step = step, .half = 1, .tail = false});
+      }
+      if (row == 0) weights_.prefetch_stream(vector, step);
+      multiplier_.add_folded(sum, distances, flips, weights_.address(vector, step));
+    });
+  }
+
   void load_a(const Vec& to, int row, Place place) {
     int offset = (place.tail ? -1 : place.step) * a_bytes_in_step(e_);
-    if (dot_.a_format == AFormat::kWords) offset += 4 * place.half;
+    if (dot_.a_format != AFormat::kBytes) offset += 4 * place.half;
     const Mem from = ptr(rows_[row], depth_, 0, offset);
     if (is_along_depth(e_)) {
       e_.vmovups(to, from);

@@ -59,10 +59,9 @@ int sliding_tile_rows(const Isa& isa, Reading reading, int vectors) {
   return (isa.registers - kSlidingRegisters - held) / vectors;
 }
 
-// The waiting rows also take a general register.
 int pipelined_tile_rows(const Isa& isa, int vectors) {
-  const int operands = vectors + 1 + (isa.vnni ? 0 : 1);
-  return std::min((isa.registers - operands - kWaitingRegisters) / vectors, 6);
+  const int operands = vectors + 2;
+  return (isa.registers - operands - kWaitingRegisters) / vectors;
 }
 
 int most_tile_rows(AccessKey access, i64 rows, int vectors) {
@@ -72,6 +71,8 @@ int most_tile_rows(AccessKey access, i64 rows, int vectors) {
   if (access.panels == Panels::kPlainColumns) return isa.registers / 4;
   // Each vector takes two registers of weights and two of factors.
   if (access.dot == Dot::kCrossed) return std::min(isa.registers / vectors - 4, 6);
+  // A row's two operands, the product and a constant take four registers.
+  if (access.dot == Dot::kFolded) return std::min((isa.registers - 4) / vectors, 6);
   if (slides(access.reading)) return sliding_tile_rows(isa, access.reading, vectors);
   // Each of these sums has a second one beside it.
   if (access.reading == Reading::kOwnLaneSummed) {
@@ -87,6 +88,8 @@ int tile_columns(AccessKey access, i64 rows) {
   if (has_blocks(access.dot)) return kBlockPanelColumns;
   if (access.panels == Panels::kPlainColumns) return 2 * isa.lanes;
   if (access.dot == Dot::kCrossed) return kPanelColumns;
+  // Loading a row's two operands takes time from the products, so these tiles are wide.
+  if (access.dot == Dot::kFolded) return (rows == 1 ? 8 : 4) * isa.lanes;
 
   // A tile that holds every row reads B only once, so take the widest that does.
   if (rows <= kMostTileRows && access.reading == Reading::kShared) {

@@ -22,8 +22,8 @@ Mem address_of(const Emitter& e, Constant constant) {
 
 void emit_no_waiting_rows(Emitter& e) {
   const EpilogueKey key = e.key.epilogue;
-  expect(can_be_pipelined(key) && !e.key.tile.trimmed && e.key.tile.columns % e.lanes == 0,
-         "rows wait only for a simple epilogue on whole vectors");
+  expect(can_be_pipelined(key) && e.key.tile.columns == 2 * e.lanes,
+         "rows wait only for a simple epilogue on two vectors");
   Registers registers(e);
   const Gp pointer = registers.general();
   const Vec value = registers.vector();
@@ -100,16 +100,8 @@ void WaitingRows::finish_row(const Gp& scratch) {
                           .max = address_of(e_, Constant::kMax)};
   const int vectors = tile_vectors(e_);
   const Vec& bytes = pair_[0];
-  Operand last_words = bytes;
-  if (vectors > 2) {
-    // They take the place of sums that have been used.
-    const Mem place = ptr(row_, 2 * e_.vector_bytes());
-    finish_pair(2, bounds, scratch);
-    e_.vmovups(place, pair_[0]);
-    last_words = place;
-  }
-  finish_pair(0, bounds, scratch);
-  pack_bytes(e_, bytes, last_words, bounds);
+  finish_as_words(bounds, scratch);
+  pack_bytes(e_, bytes, bytes, bounds);
   e_.vmovups(spare_, packed_order(e_));
   e_.vpermd(bytes, spare_, bytes);
   e_.mov(scratch, ptr(row_, vectors * e_.vector_bytes()));
@@ -117,42 +109,42 @@ void WaitingRows::finish_row(const Gp& scratch) {
   e_.add(row_, row_vectors(e_) * e_.vector_bytes());
 }
 
-// Leaves the results of up to two vectors in pair_[0], as words. The steps are those of
-// generator/epilogue.h, with their operands in memory.
-void WaitingRows::finish_pair(int first_vector, const ByteBounds& bounds, const Gp& scratch) {
-  const int count = std::min(2, tile_vectors(e_) - first_vector);
+// Leaves the row's results in pair_[0]. The steps are those of generator/epilogue.h, with their
+// operands in memory.
+void WaitingRows::finish_as_words(const ByteBounds& bounds, const Gp& scratch) {
+  const int count = std::ssize(pair_);
   // Calls step(y, its part of the array that `array` holds the address of) for both.
-  const auto with = [&](const Mem& array, int element_bytes, auto step) {
+  const auto with = [&](const Mem& array, auto step) {
     e_.mov(scratch, array);
     for (int i = 0; i < count; ++i) {
-      step(pair_[i], ptr(scratch, (first_vector + i) * e_.lanes * element_bytes));
+      step(pair_[i], ptr(scratch, i * e_.vector_bytes()));
     }
   };
   for (int i = 0; i < count; ++i) {
-    e_.vcvtdq2ps(pair_[i], ptr(row_, (first_vector + i) * e_.vector_bytes()));
+    e_.vcvtdq2ps(pair_[i], ptr(row_, i * e_.vector_bytes()));
   }
   if (key_.bias == Bias::kAdded) {
-    with(at(&Workspace::waiting_biases), 4,
+    with(at(&Workspace::waiting_biases),
          [&](const Vec& y, const Mem& bias) { e_.vaddps(y, y, bias); });
   } else if (key_.bias == Bias::kScaled) {
-    with(at(&Workspace::waiting_biases), 4, [&](const Vec& y, const Mem& entry) {
+    with(at(&Workspace::waiting_biases), [&](const Vec& y, const Mem& entry) {
       e_.vmovups(spare_, entry);
       e_.mov(scratch, at(&Workspace::waiting_bias_scales));
       e_.vfmadd231ps(y, spare_, entry);
       e_.mov(scratch, at(&Workspace::waiting_biases));
     });
   }
-  with(at(&Workspace::waiting_scales), 4,
+  with(at(&Workspace::waiting_scales),
        [&](const Vec& y, const Mem& scale) { e_.vmulps(y, y, scale); });
   if (key_.residual == Residual::kAdded) {
     e_.mov(scratch, ptr(row_, tile_vectors(e_) * e_.vector_bytes()));
     e_.add(scratch, at(&KernelArgs::residual_offset));
     for (int i = 0; i < count; ++i) {
-      add_residual(pair_[i], ptr(scratch, (first_vector + i) * e_.lanes));
+      add_residual(pair_[i], ptr(scratch, i * e_.lanes));
     }
   }
   for (int i = 0; i < count; ++i) e_.vcvtps2dq(pair_[i], pair_[i]);
-  pack_words(e_, pair_[0], pair_[count - 1], bounds);
+  pack_words(e_, pair_[0], pair_[1], bounds);
 }
 
 void WaitingRows::add_residual(const Vec& y, const Mem& bytes) {

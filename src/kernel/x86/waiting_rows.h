@@ -1,8 +1,9 @@
 // The epilogue of a pipelined kernel.
 //
-// Requantizing is a long chain on other units than the products use, yet a CPU looks too little
-// ahead to overlap the two by itself. So a tile leaves its rows waiting in the workspace, and the
-// next tile finishes one with each of its first steps, an instruction after each multiplication.
+// Requantizing is a long chain on other units than the products use, yet some CPUs look too little
+// ahead to overlap the two by themselves. So a tile leaves its rows waiting in the workspace, and
+// the next tile finishes one with each of its first steps, an instruction after each
+// multiplication.
 #pragma once
 
 #include "kernel/x86/arch.h"
@@ -34,7 +35,7 @@ class WaitingRows {
   void finish_rest(const Gp& scratch);
 
  private:
-  void finish_pair(int first_vector, const ByteBounds& bounds, const Gp& scratch);
+  void finish_as_words(const ByteBounds& bounds, const Gp& scratch);
   void add_residual(const Vec& y, const Mem& bytes);
 
   Emitter& e_;
