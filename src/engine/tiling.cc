@@ -169,14 +169,15 @@ class Tiler {
     if (block_.rows > most_tiles * std::min<int>(tile.rows, block_.limits.rows)) {
       return width <= costs_.most_ahead_panels * panel ? Fetch::kAhead1 : Fetch::kPlain;
     }
-    const int streams = std::min(width / panel, costs_.streams);
+    const bool is_thin = access.dot == Dot::kBytes && block_.rows <= costs_.thin.most_rows;
+    const int thin_streams = is_far ? costs_.thin.streams_from_afar : costs_.thin.streams_from_l2;
+    const int streams = std::min(width / panel, is_thin ? thin_streams : costs_.streams);
     // A tile that is narrower than a panel can't stream.
     if (streams == 0) return is_far ? Fetch::kAhead1 : Fetch::kPlain;
     const i64 blocks = end / (streams * panel);
     if (blocks < 2) return Fetch::kPlain;
-    // One row from L2 has no load to spare for prefetching.
-    const bool near =
-        block_.rows == 1 && blocks * streams * block_.panel_bytes <= cache_sizes().l2_bytes;
+    // From L2, so few rows have no load to spare for prefetching.
+    const bool near = !is_far && (block_.rows == 1 || is_thin);
     access.fetch = near ? Fetch::kStreams : Fetch::kPrefetchedStreams;
     add(access, streams * panel, blocks);
     return Fetch::kPlain;

@@ -51,6 +51,12 @@ struct Costs {
   i64 cached_b_bytes;
   // The most panels that a tile streams at once.
   int streams;
+  // So few rows of Dot::kBytes only wait for their weights, and get them sooner from fewer streams.
+  struct Thin {
+    i64 most_rows = 0;
+    int streams_from_l2 = 0;
+    int streams_from_afar = 0;
+  } thin = {};
   // Int8 panels up to this size are too short for the hardware's prefetcher. If they come from
   // beyond L2, two tiles of rows stream them too.
   i64 short_panel_bytes = 0;

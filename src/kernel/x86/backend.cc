@@ -69,6 +69,9 @@ constexpr Costs kCosts = {
     // From memory, four rows take 1.5x as long with one stream and 1.2x with two; eight gain
     // nothing.
     .streams = 4,
+    // With four streams, 1 x 2048 x 256 takes 1.3x as long from L2, and 1 x 4096 x 1024 1.17x from
+    // L3. From memory it hardly matters.
+    .thin = {.most_rows = 2, .streams_from_l2 = 2, .streams_from_afar = 1},
     // From memory, 9 x 3072 x 576 took 1.7x as long as 8 rows when its tiles prefetched the next
     // block. Streaming should add only the second tile's arithmetic; on Zen 1 and 3 both ways tie.
     .short_panel_bytes = 32 << 10,

@@ -7,7 +7,8 @@ namespace {
 
 // From memory on Zen 5, 4 x 3072 x 768 takes 79 us unaided, 68 with a lead of 1 KiB, 64 with 2 KiB
 // and 72 with 4 KiB. On Zen 3, which has only AVX2, one row is 1.15x as fast with 1 KiB as with 2.
-constexpr int stream_lead_bytes(Target target) { return target == Target::kAvx2 ? 1024 : 2048; }
+// That goes with the CPU, whichever target it runs.
+int stream_lead_bytes() { return supports(Target::kAvx512) ? 2048 : 1024; }
 
 int step_bytes(const Emitter& e) {
   const AccessKey access = e.key.access;
@@ -63,7 +64,7 @@ Mem PanelReader::address(int vector, int step) const {
 void PanelReader::prefetch_stream(int vector, int step) {
   const Mem from = address(vector, step);
   if (access_.fetch == Fetch::kPrefetchedStreams && from.offset() % kLineBytes == 0) {
-    e_.prefetcht0(from.cloneAdjusted(stream_lead_bytes(access_.target)));
+    e_.prefetcht0(from.cloneAdjusted(stream_lead_bytes()));
   }
 }
 
