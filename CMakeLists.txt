@@ -1,6 +1,7 @@
-cmake_minimum_required(VERSION 3.24)
-project(briskgemm VERSION 0.2.1 LANGUAGES CXX
+cmake_minimum_required(VERSION 4.4)
+project(briskgemm VERSION 0.3.0 LANGUAGES CXX
         DESCRIPTION "Exact, fast matrix products and convolutions for quantized inference on CPUs")
+include(cmake/compiler.cmake)
 
 # In a subproject these are off. Otherwise each is on if it needs no download.
 if(PROJECT_IS_TOP_LEVEL)
@@ -21,7 +22,8 @@ option(FBGEMM_MEASURE_TIME_BREAKDOWN "Record packing, kernel and output time per
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Debug, Release, RelWithDebInfo or MinSizeRel" FORCE)
 endif()
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)  # There are none, and scanning reads every source again.
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)

@@ -1,9 +1,10 @@
 # The worker programs of scripts/compare, which passes <peer>_PREFIX, <peer>_INCLUDE and
 # perhaps <peer>_LIBRARY for each peer that it was given.
-cmake_minimum_required(VERSION 3.24)
+cmake_minimum_required(VERSION 4.4)
 project(compare CXX)
 add_subdirectory(../.. library EXCLUDE_FROM_ALL)
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 add_library(worker OBJECT worker.cc bags.cc blocks.cc)
 target_compile_options(worker PUBLIC -O2 -fopenmp)

@@ -1,5 +1,5 @@
 # A client of BriskGEMM; `run` builds it in each of the ways that a client may.
-cmake_minimum_required(VERSION 3.24)
+cmake_minimum_required(VERSION 4.4)
 project(client CXX)
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_EXTENSIONS OFF)

@@ -83,7 +83,8 @@ bool slides_simply(const Convolution& conv, const PassWeights& weights) {
 
   KernelKey key{access, {.starts = epilogue.args.starts != nullptr}, epilogue.key};
   if (conv.to.residual != nullptr) key.epilogue.residual = Residual::kAdded;
-  const Tiling& tiling = remembered_tiles({.key = key, .rows = pixels, .columns = channels});
+  const BlockShape block{.key = key, .rows = pixels, .columns = channels};
+  const Tiling& tiling = remembered_tiles(block);
   const i64 lines = shape.output_size(1);
   for (i64 n = 0; n < shape.batch; ++n) {
     for (i64 y = 0; y < lines; ++y, args.c += pixels * c_pitch) {
