@@ -126,9 +126,8 @@ void count_utilities() {
     const fbgemm::PackBMatrix<i8> packed(fbgemm::matrix_op_t::Transpose, kSide, kSide, bytes.data(),
                                          kSide);
   });
-  count("packing FP16 weights", kSide * kSide, [&] {
-    const Linear layer({kSide, kSide, WeightType::kFloat16}, floats);
-  });
+  count("packing FP16 weights", kSide * kSide,
+        [&] { const Linear layer({kSide, kSide, WeightType::kFloat16}, floats); });
   count_bags("embedding bags, FP16", RowType::kFloat16);
   count_bags("embedding bags, 8 bits", RowType::kInt8);
   count_bags("embedding bags, 4 bits", RowType::kInt4);

@@ -72,7 +72,7 @@ void ConvShape::check_image(const char* where) const {
 std::string ConvShape::to_string(int dimensions) const {
   std::ostringstream text;
   text << "MB " << batch << ", IC " << in_channels << ", OC " << out_channels << ", G " << groups;
-  const auto list = [&](const char* name, int ConvAxis::*field) {
+  const auto list = [&](const char* name, int ConvAxis::* field) {
     text << ", " << name;
     for (int d = 3 - dimensions; d < 3; ++d) {
       text << (d == 3 - dimensions ? ' ' : 'x') << axes[d].*field;

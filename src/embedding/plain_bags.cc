@@ -57,8 +57,7 @@ class Rewriter {
   i64 rewrite(i64 bag_count, i64* rows, float* weights) {
     const auto rewrite_from = [&](const auto* indices) {
       if (bags_.row_of_index == nullptr)
-        return rewrite(
-            indices, [](i64 index) { return index; }, bag_count, rows, weights);
+        return rewrite(indices, [](i64 index) { return index; }, bag_count, rows, weights);
       const auto look_up = [table = bags_.row_of_index](i64 index) -> i64 { return table[index]; };
       return rewrite(indices, look_up, bag_count, rows, weights);
     };

@@ -209,8 +209,8 @@ void decode_as(const RowLayout& layout, const u8* rows, i64 count, u8* output) {
     const u8* codes = rows + i * layout.bytes + layout.values_offset;
     const SplatPair pair = Format::load_pair(rows + i * layout.bytes + layout.pair_offset);
     u8* to = output + i * value_bytes(kOutputType, dim);
-    const auto write = [&](i64 column, Floats some_codes, i64 lanes)
-        __attribute__((always_inline)) {
+    const auto write = [&](i64 column, Floats some_codes,
+                           i64 lanes) __attribute__((always_inline)) {
       const Floats values =
           fused_multiply_add(pair.first, Format::in_row_order(some_codes), pair.second);
       if (prefetches) prefetch_ahead_of(to + value_bytes(kOutputType, column));

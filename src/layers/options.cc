@@ -21,8 +21,8 @@ using Axis = LayerSpec::Axis;
 // later wins.
 struct AxisOption {
   const char* name;
-  Dims ConvOptions::*list;
-  i32 Axis::*field;
+  Dims ConvOptions::* list;
+  i32 Axis::* field;
   int least;
 };
 

@@ -189,8 +189,7 @@ void sum_short_runs(const u8* a, const i64* rows, i64 count, const Tap* taps, co
     const auto add = [&]<class Piece>(Piece /*type*/, i64 offset, u32 kept) {
       const Qwords pieces = [&]<int... kRow>(std::integer_sequence<int, kRow...>) {
         return Qwords{load<Piece>(in[kRow] + offset)...};
-      }
-      (std::make_integer_sequence<int, kRows>());
+      }(std::make_integer_sequence<int, kRows>());
       sum += byte_sums(as<Bytes>(pieces) & as<Bytes>(splat(kept)));
     };
     for (const Tap* tap = taps; tap != taps_end; ++tap) {

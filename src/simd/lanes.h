@@ -23,8 +23,9 @@ inline constexpr int kCountOf = sizeof(V) / sizeof(LaneOf<V>);
 
 // 0, 1, 2, ...
 inline Ints lane_numbers() {
-  return []<int... kIndex>(std::integer_sequence<int, kIndex...>) { return Ints{kIndex...}; }
-  (std::make_integer_sequence<int, kLanes>{});
+  return []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
+    return Ints{kIndex...};
+  }(std::make_integer_sequence<int, kLanes>{});
 }
 
 // kCount lanes from kFirst on.
@@ -32,8 +33,7 @@ template <int kFirst, int kCount, class V>
 auto slice(V value) {
   return [&]<int... kIndex>(std::integer_sequence<int, kIndex...>) {
     return Vector<LaneOf<V>, kCount>{__builtin_shufflevector(value, value, (kFirst + kIndex)...)};
-  }
-  (std::make_integer_sequence<int, kCount>{});
+  }(std::make_integer_sequence<int, kCount>{});
 }
 
 // The lanes of `low`, then those of `high`.
@@ -51,10 +51,9 @@ auto join(V low, V high) {
     return as<Joined>(_mm256_set_m128i(as<__m128i>(high), as<__m128i>(low)));
   }
 #endif
-  return [&]<int... kIndex>(std::integer_sequence<int, kIndex...>)->Joined {
+  return [&]<int... kIndex>(std::integer_sequence<int, kIndex...>) -> Joined {
     return __builtin_shufflevector(low, high, kIndex...);
-  }
-  (std::make_integer_sequence<int, 2 * kCountOf<V>>{});
+  }(std::make_integer_sequence<int, 2 * kCountOf<V>>{});
 }
 
 // Folds the lanes with `combine`, which takes vectors of any width and numbers.

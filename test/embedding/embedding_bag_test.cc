@@ -152,10 +152,7 @@ TEST_P(Table, EveryThreadIdNamesABadIndexAndWritesNothing) {
     indices[position] = bad;
     const std::string words = "indices[" + std::to_string(position) + "] is " + std::to_string(bad);
     return refuses(
-        [&] {
-          table.run(indices, std::vector<i32>{0, 35, 70}, output, position % 2, 2);
-        },
-        {words});
+        [&] { table.run(indices, std::vector<i32>{0, 35, 70}, output, position % 2, 2); }, {words});
   };
   for (int position = 0; position < 70; ++position) {
     for (const i32 bad : {-1, 10, INT32_MIN, INT32_MAX}) ASSERT_TRUE(check(bad, position));
@@ -188,30 +185,18 @@ TEST(TableRefusals, OfACallNameTheCause) {
   EXPECT_TRUE(refuses([&] { table.run(Ints{1}, Ints{}, output); },
                       {"EmbeddingBag::run", "offsets is empty"}));
   EXPECT_TRUE(refuses([&] { table.run(Ints{1}, Ints{1, 1}, output); }, {"offsets[0] is 1"}));
-  EXPECT_TRUE(refuses(
-      [&] {
-        table.run(Ints{1, 1}, one, output);
-      },
-      {"offsets[1] is 1", "indices, 2"}));
-  EXPECT_TRUE(refuses(
-      [&] {
-        table.run(Ints{1}, Ints{0, 1, 1}, output);
-      },
-      {"output has 2", "2 bags of 2"}));
+  EXPECT_TRUE(
+      refuses([&] { table.run(Ints{1, 1}, one, output); }, {"offsets[1] is 1", "indices, 2"}));
+  EXPECT_TRUE(
+      refuses([&] { table.run(Ints{1}, Ints{0, 1, 1}, output); }, {"output has 2", "2 bags of 2"}));
   EXPECT_TRUE(refuses([&] { table.run(Ints{1}, one, output, 2, 2); }, {"thread_id is 2"}));
-  EXPECT_TRUE(refuses(
-      [&] {
-        table.run({static_cast<i32*>(nullptr), 1}, one, output);
-      },
-      {"indices is null"}));
+  EXPECT_TRUE(refuses([&] { table.run({static_cast<i32*>(nullptr), 1}, one, output); },
+                      {"indices is null"}));
   EXPECT_TRUE(refuses([&] { table.run(Ints{1}, one, {nullptr, 2}); }, {"output is null"}));
   EXPECT_TRUE(refuses([&] { table.run_with_weights(Ints{1}, one, {}, output); },
                       {"weights has 0", "1 indices"}));
-  EXPECT_TRUE(refuses(
-      [&] {
-        table.run_with_weights(Ints{1}, one, {&output[1], 1}, output);
-      },
-      {"weights overlaps output"}));
+  EXPECT_TRUE(refuses([&] { table.run_with_weights(Ints{1}, one, {&output[1], 1}, output); },
+                      {"weights overlaps output"}));
   const EmbeddingBag empty({0, 2}, {});
   EXPECT_TRUE(refuses([&] { empty.run(Ints{0}, one, output); }, {"indices[0] is 0", "0 rows"}));
 }
@@ -235,11 +220,8 @@ TEST(TableRefusals, OfATableNameTheCause) {
   EXPECT_TRUE(refuses(make({3, 2, RowType::kInt4}, -1e5F), {"row 2", "FP16"}));
   EXPECT_NO_THROW(make({3, 2, RowType::kFloat16}, 65519)());
   const Bytes rows(29);
-  EXPECT_TRUE(refuses(
-      [&] {
-        EmbeddingBag::view_rows({3, 2}, rows);
-      },
-      {"view_rows", "29 bytes", "3 rows of 10"}));
+  EXPECT_TRUE(refuses([&] { EmbeddingBag::view_rows({3, 2}, rows); },
+                      {"view_rows", "29 bytes", "3 rows of 10"}));
   EXPECT_TRUE(refuses([&] { EmbeddingBag::copy_rows({3, 2}, {nullptr, 30}); }, {"rows is null"}));
 }
 

@@ -127,16 +127,10 @@ TEST_P(RowCoding, RefusesARowWithoutAFiniteScaleBeforeWriting) {
       ASSERT_TRUE(refuses([&] { quantize_into<u16>(output, row, values); }, {name}));
     }
     std::vector<float> values(2 * row.dim);
-    EXPECT_TRUE(refuses(
-        [&] {
-          quantize_into<float>(output, row, values, {0, 1, 1, 0});
-        },
-        {"row 1 are 1 and 0"}));
-    EXPECT_TRUE(refuses(
-        [&] {
-          quantize_into<float>(output, row, values, {0, 1, 0, NAN});
-        },
-        {"row 1"}));
+    EXPECT_TRUE(refuses([&] { quantize_into<float>(output, row, values, {0, 1, 1, 0}); },
+                        {"row 1 are 1 and 0"}));
+    EXPECT_TRUE(
+        refuses([&] { quantize_into<float>(output, row, values, {0, 1, 0, NAN}); }, {"row 1"}));
     values[40] = row.pair_is_half ? -65520 : -3e38F;
     values[41] = -values[40];
     EXPECT_TRUE(refuses([&] { quantize_into<float>(output, row, values); }, {"row 1"}));

@@ -45,8 +45,8 @@ TEST_P(Requantizing, ZeroPointsOutsideAByte) {
   for (const int zero_point : {-32000, -300, 400, 32000}) {
     for (const float multiplier : {0.03F, 3.0F}) {
       for (const GemmCase& gemm : every_route({.a_zero_point = zero_point / 100,
-                                  .c_zero_point = zero_point,
-                                  .multiplier = multiplier})) {
+                                               .c_zero_point = zero_point,
+                                               .multiplier = multiplier})) {
         ASSERT_TRUE(is_right(int8_trial(gemm)));
       }
     }
@@ -60,10 +60,10 @@ TEST_P(Requantizing, TiesRoundToEvenBeforeTheZeroPointIsAdded) {
   for (const float multiplier : {0.5F, -0.5F, 0.25F}) {
     for (const int zero_point : {120, 121}) {
       for (GemmCase gemm : every_route({.a_zero_point = 0,
-                           .c_zero_point = zero_point,
-                           .b_zero_points = WeightZeroPoints::kZero,
-                           .null_bias = true,
-                           .multiplier = multiplier})) {
+                                        .c_zero_point = zero_point,
+                                        .b_zero_points = WeightZeroPoints::kZero,
+                                        .null_bias = true,
+                                        .multiplier = multiplier})) {
         gemm.a = [](int row, int depth) { return depth == 0 ? row : 0; };
         gemm.b = [](int, int column) { return column - 41; };
         ASSERT_TRUE(is_right(int8_trial(gemm)));
@@ -110,9 +110,9 @@ TEST_P(Requantizing, SpecialFloatsHaveTheSameBitsOnEveryTarget) {
   for (const float scale : {-0.0F, -1e-40F, 1e38F}) {
     for (int options = 0; options < 4; ++options) {
       for (const GemmCase& gemm : every_route({.kind = Stage::kFloat,
-                                  .relu = (options & 1) != 0,
-                                  .null_bias = (options & 2) != 0,
-                                  .multiplier = scale})) {
+                                               .relu = (options & 1) != 0,
+                                               .null_bias = (options & 2) != 0,
+                                               .multiplier = scale})) {
         ASSERT_EQ(float_bits(gemm, GetParam()), float_bits(gemm, Target::kPortable)) << gemm.stage;
       }
     }

@@ -85,11 +85,8 @@ TEST(MovedFrom, AnOutlierMatrixRefuses) {
   const std::uint8_t a = 1;
   std::int32_t c = 0;
   EXPECT_TRUE(refuses([&] { first.SpMDM({0, 1, 0, 1}, &a, 1, false, &c, 1); }, {"empty"}));
-  EXPECT_TRUE(refuses(
-      [&] {
-        first.SparseConv(conv, {0, 1, 0, 1}, &a, 0, false, &c, 1);
-      },
-      {"0 col"}));
+  EXPECT_TRUE(
+      refuses([&] { first.SparseConv(conv, {0, 1, 0, 1}, &a, 0, false, &c, 1); }, {"0 col"}));
   EXPECT_EQ(first.Density(), 0);
   EXPECT_EQ(second.NumOfCols(), 1U);
 }

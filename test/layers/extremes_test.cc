@@ -166,9 +166,7 @@ TEST(LayerExtreme, ScalesThatNoFloatCanBridgeAreRefused) {
   const auto refused = [&](const LinearOptions& options, float scale, float bias,
                            std::string_view cause) {
     return refuses(
-        [&] {
-          Linear<u8>(options, QuantizedWeights{values, Floats{scale}}, Floats{bias});
-        },
+        [&] { Linear<u8>(options, QuantizedWeights{values, Floats{scale}}, Floats{bias}); },
         {cause});
   };
   LinearOptions options{.in_features = 1, .out_features = 1, .input = {1}, .output = {1e-40F}};

@@ -30,9 +30,7 @@ static_assert(!std::is_convertible_v<std::vector<i8>&, Span<const u8>>);
 static_assert(!std::is_convertible_v<float*, Span<float>>);
 
 template <class Bytes>
-concept Viewable = requires(Bytes bytes) {
-  Linear<>::view(std::forward<Bytes>(bytes));
-};
+concept Viewable = requires(Bytes bytes) { Linear<>::view(std::forward<Bytes>(bytes)); };
 static_assert(Viewable<Bytes&> && !Viewable<Bytes>);
 
 ConvOptions conv_options() {
@@ -40,7 +38,7 @@ ConvOptions conv_options() {
 }
 
 template <class Field>
-testing::AssertionResult refuses_option(Field LinearOptions::*field,
+testing::AssertionResult refuses_option(Field LinearOptions::* field,
                                         std::type_identity_t<Field> value, Words words) {
   LinearOptions options = kStatic;
   options.*field = value;
@@ -48,7 +46,7 @@ testing::AssertionResult refuses_option(Field LinearOptions::*field,
 }
 
 template <class Field>
-testing::AssertionResult refuses_option(Field ConvOptions::*field,
+testing::AssertionResult refuses_option(Field ConvOptions::* field,
                                         std::type_identity_t<Field> value, Words words) {
   ConvOptions options = conv_options();
   options.*field = value;

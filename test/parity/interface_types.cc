@@ -109,7 +109,7 @@ HAS_TYPE(b.equals(b), bool);
 
 template <class Stage, class Out, class In>
 constexpr bool kMaps =
-    is_same_v<typename Stage::outType, Out>&& is_same_v<typename Stage::inpType, In>;
+    is_same_v<typename Stage::outType, Out> && is_same_v<typename Stage::inpType, In>;
 static_assert(kMaps<DoNothing<>, u8, u8>);
 static_assert(kMaps<memCopy<>, i32, i32>);
 static_assert(kMaps<ReQuantizeOutput<true>, u8, i32>);

@@ -214,7 +214,7 @@ void conv_layer(Trial& trial, ConvKind kind) {
   const ConvSize s = draw_conv_size(trial, kind);
   // Two images may as well be two frames of one, under a kernel that spans both.
   const bool is_3d = trial.note("3d", s.images == 2 && kind != ConvKind::kWinograd);
-  const auto dims = [&](int time, int ConvSize::Axis::*field) {
+  const auto dims = [&](int time, int ConvSize::Axis::* field) {
     return is_3d ? Dims{time, s.height.*field, s.width.*field}
                  : Dims{s.height.*field, s.width.*field};
   };

@@ -81,9 +81,8 @@ void quantize_as_onnx(Trial& trial) {
   vector<T> bytes(reals.size());
   quantize(reals, quantization, bytes);
   record(trial, bytes);
-  record_filled<float>(trial, reals.size(), [&](float* to) {
-    dequantize(bytes, quantization, {to, bytes.size()});
-  });
+  record_filled<float>(trial, reals.size(),
+                       [&](float* to) { dequantize(bytes, quantization, {to, bytes.size()}); });
 }
 
 void choose_parameters(Trial& trial) {

@@ -113,11 +113,8 @@ TEST(RequantizeRows, RefusesBadBlocks) {
   std::int32_t sums[4] = {};
   std::uint8_t out[6] = {};
   const auto call = fbgemm::trRequantizeOpt<false, false, false, false, kTensor>;
-  EXPECT_TRUE(refuses(
-      [&] {
-        call(out, sums, {-1, 2, 0, 2}, 2, 2, p.params);
-      },
-      {"row_start is -1"}));
+  EXPECT_TRUE(
+      refuses([&] { call(out, sums, {-1, 2, 0, 2}, 2, 2, p.params); }, {"row_start is -1"}));
   EXPECT_TRUE(refuses([&] { call(out, sums, {0, 2, 1, 2}, 2, 2, p.params); }, {"ld_out is 2"}));
   EXPECT_TRUE(refuses([&] { call(out, sums, {0, 2, 0, 2}, 2, 1, p.params); }, {"ld_in is 1"}));
   EXPECT_TRUE(refuses([&] { call(nullptr, sums, {0, 2, 0, 2}, 2, 2, p.params); }, {"out is null"}));

@@ -198,11 +198,9 @@ TEST(SparseStageChecks, SpmdmRefusesBeforeAnythingIsWritten) {
 
   const CompressedSparseColumn sound(4, 6);
   const Spmdm<Copy> stage(copy, a.data(), 8, sound, 2);
-  EXPECT_TRUE(refuses(
-      [&] {
-        stage.f<fbgemm::inst_set_t::avx2>(c.data(), c.data(), {0, 5, 2, 2}, 6, 6);
-      },
-      {"group"}));
+  EXPECT_TRUE(
+      refuses([&] { stage.f<fbgemm::inst_set_t::avx2>(c.data(), c.data(), {0, 5, 2, 2}, 6, 6); },
+              {"group"}));
   // A stage further down is asked too.
   Spmdm<Copy> inner(copy, a.data(), 8, last_is_bad, 2);
   const Spmdm<Spmdm<Copy>> outer(inner, a.data(), 8, sound, 2);

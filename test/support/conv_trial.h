@@ -68,7 +68,7 @@ i64 output_size(const Axis& axis, bool transposed);
 // `D` must be the number of axes.
 template <int D>
 fbgemm::conv_param_t<D> conv_params(const ConvCase& conv) {
-  const auto each = [&](int Axis::*field) {
+  const auto each = [&](int Axis::* field) {
     std::array<int, D> values{};
     for (int d = 0; d < D; ++d) values[d] = conv.axes.at(d).*field;
     return values;

@@ -15,7 +15,7 @@
 namespace briskgemm::test {
 namespace {
 
-Dims dims_of(const ConvCase& conv, int Axis::*field) {
+Dims dims_of(const ConvCase& conv, int Axis::* field) {
   std::vector<int> values;
   values.reserve(conv.axes.size());
   for (const Axis& axis : conv.axes) values.push_back(axis.*field);

@@ -10,12 +10,12 @@ using generator::Workspace;
 
 // A field of the struct that `pointer` points to.
 template <class Struct, class Field>
-Mem field_at(const Gp& pointer, Field Struct::*field) {
+Mem field_at(const Gp& pointer, Field Struct::* field) {
   return ptr(pointer, generator::offset_of(field));
 }
 
 template <class Struct, class Field>
-Mem at(Field Struct::*field) {
+Mem at(Field Struct::* field) {
   return ptr(kArgs, generator::offset_in_args(field));
 }
 
@@ -37,18 +37,18 @@ class ScalarMath {
   void set(const Gp& to, int k) { e_.mov(to, k); }
   void set(const Gp& to, const Mem& from) { e_.ldr(to, from); }
   template <class Struct, class Field>
-  void set(const Gp& to, Field Struct::*from) {
+  void set(const Gp& to, Field Struct::* from) {
     e_.ldr(to, at(from));
   }
   template <class Field>
-  void set(Field Workspace::*to, auto from) {
+  void set(Field Workspace::* to, auto from) {
     e_.str(in_register(from), at(to));
   }
 
   void add(const Gp& to, int k) { e_.add(to, to, k); }
   void add(const Gp& to, auto amount) { e_.add(to, to, in_register(amount)); }
   template <class Field>
-  void add(Field Workspace::*to, auto amount) {
+  void add(Field Workspace::* to, auto amount) {
     set(kOtherScratch, to);
     add(kOtherScratch, amount);
     set(to, kOtherScratch);
@@ -75,7 +75,7 @@ class ScalarMath {
     e_.b_lt(target);
   }
 
-  void count_down(i64 Workspace::*counter, const Label& again) {
+  void count_down(i64 Workspace::* counter, const Label& again) {
     set(kScratch, counter);
     e_.subs(kScratch, kScratch, 1);
     set(counter, kScratch);

@@ -98,7 +98,7 @@ class Scaling {
 
   // to = the address of the tile's first row in an array of 4-byte elements.
   template <class Array>
-  void point_to_row(const Gp& to, Array KernelArgs::*array) {
+  void point_to_row(const Gp& to, Array KernelArgs::* array) {
     scalars_.set(to, &Workspace::row);
     scalars_.shift_left(to, 2);
     scalars_.add(to, array);
@@ -191,7 +191,7 @@ class Storing {
   };
 
   template <class Field>
-  Vec broadcast(Registers& registers, Field EpilogueArgs::*field) {
+  Vec broadcast(Registers& registers, Field EpilogueArgs::* field) {
     const Vec value = registers.vector();
     math_.broadcast(value, scalars_.field(arguments_, field));
     return value;

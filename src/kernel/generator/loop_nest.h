@@ -101,7 +101,7 @@ class LoopNest {
     Registers registers(e_);
     const Gp launch = registers.general(argument);
     const Gp value = registers.general();
-    const auto copy = [&](i64 Launch::*from, i64 Workspace::*to) {
+    const auto copy = [&](i64 Launch::* from, i64 Workspace::* to) {
       math_.set(value, math_.field(launch, from));
       math_.set(to, value);
     };
@@ -152,7 +152,7 @@ class LoopNest {
     math_.add(&Workspace::a, amount);
   }
 
-  void tiles(int rows, i64 Workspace::*end_row) {
+  void tiles(int rows, i64 Workspace::* end_row) {
     const Label next_tile = e_.here();
     emit_tile(rows);
     Registers registers(e_);

@@ -60,7 +60,7 @@ inline int columns_in_vector(TileKey tile, int lanes, int vector) {
 // rows[i] = `base` + the entry of `table` for the current tile's row i. It overwrites `scratch`.
 template <class Arch, class Gp = typename Arch::Gp>
 void point_to_rows(typename Arch::Emitter& e, const std::vector<Gp>& rows,
-                   const i64* KernelArgs::*table, const Gp& base, const Gp& scratch) {
+                   const i64* KernelArgs::* table, const Gp& base, const Gp& scratch) {
   typename Arch::ScalarMath math(e);
   math.set(scratch, &Workspace::row);
   math.shift_left(scratch, 3);
@@ -99,14 +99,14 @@ class PartColumns {
 
   // to = the address of the part's first column in the row at `base`.
   template <class Pointer>
-  void point_to(const Gp& to, Pointer KernelArgs::*base, int element_bytes) {
+  void point_to(const Gp& to, Pointer KernelArgs::* base, int element_bytes) {
     math_.set(to, base);
     math_.add_shifted(to, column_, std::countr_zero<u32>(element_bytes));
   }
 
   // The same for one of the epilogue's arrays.
   template <class Array>
-  void point_to(const Gp& to, Array EpilogueArgs::*array) {
+  void point_to(const Gp& to, Array EpilogueArgs::* array) {
     Registers registers(e_);
     const Gp entry = registers.general();
     math_.set(entry, &KernelArgs::epilogue_column);

@@ -59,24 +59,24 @@ static_assert(sizeof(Workspace) <= sizeof(KernelArgs::workspace));
 
 // offsetof, for a pointer to a member.
 template <class Struct, class Field>
-int offset_of(Field Struct::*field) {
+int offset_of(Field Struct::* field) {
   static constexpr Struct kAny{};
   return static_cast<int>(address_difference(&(kAny.*field), &kAny));
 }
 
 // The same from the start of the KernelArgs.
 template <class Field>
-int offset_in_args(Field KernelArgs::*field) {
+int offset_in_args(Field KernelArgs::* field) {
   return offset_of(field);
 }
 
 template <class Field>
-int offset_in_args(Field SlidingArgs::*field) {
+int offset_in_args(Field SlidingArgs::* field) {
   return offset_of(&KernelArgs::sliding) + offset_of(field);
 }
 
 template <class Field>
-int offset_in_args(Field Workspace::*field) {
+int offset_in_args(Field Workspace::* field) {
   return offset_of(&KernelArgs::workspace) + offset_of(field);
 }
 

@@ -215,7 +215,7 @@ class ChunkLoop {
   }
 
   template <class Field>
-  Mem of_chunk(int row, Field ChunkScale::*field) const {
+  Mem of_chunk(int row, Field ChunkScale::* field) const {
     return ptr(rows_[row], chunk_scale_, 0, offset_of(field));
   }
 

@@ -11,12 +11,12 @@ using generator::Workspace;
 
 // A field of the struct that `pointer` points to.
 template <class Struct, class Field>
-Mem field_at(const Gp& pointer, Field Struct::*field) {
+Mem field_at(const Gp& pointer, Field Struct::* field) {
   return ptr(pointer, offset_of(field), sizeof(Field));
 }
 
 template <class Struct, class Field>
-Mem at(Field Struct::*field) {
+Mem at(Field Struct::* field) {
   return ptr(kArgs, generator::offset_in_args(field), sizeof(Field));
 }
 

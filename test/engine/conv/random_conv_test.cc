@@ -100,9 +100,8 @@ TEST_P(RandomConvolution, FirstLayers) {
 
 // Without VNNI, each pixel's runs are widened by themselves.
 TEST_P(RandomConvolution, OddChannelsAndManyOutputs) {
-  check_random_layers(60, [](Random& r) {
-    return Channels{1, r.pick({3, 5, 6, 15, 26}), r.between(33, 70)};
-  });
+  check_random_layers(
+      60, [](Random& r) { return Channels{1, r.pick({3, 5, 6, 15, 26}), r.between(33, 70)}; });
 }
 
 TEST_P(RandomConvolution, DepthwiseLayers) {
@@ -174,24 +173,20 @@ TEST_P(RandomConvolution, SlidingLayers) {
 }
 
 TEST_P(RandomConvolution, OddGroups) {
-  check_random_layers(100, [](Random& r) {
-    return Channels{r.between(2, 9), r.between(2, 26), r.between(1, 26)};
-  });
+  check_random_layers(
+      100, [](Random& r) { return Channels{r.between(2, 9), r.between(2, 26), r.between(1, 26)}; });
 }
 
 // Each vector of their lanes takes steps from several vectors of a pixel.
 TEST_P(RandomConvolution, GroupsWithFewOutputs) {
-  check_random_layers(80, [](Random& r) {
-    return Channels{r.between(2, 40), r.between(2, 66), r.between(1, 4)};
-  });
+  check_random_layers(
+      80, [](Random& r) { return Channels{r.between(2, 40), r.between(2, 66), r.between(1, 4)}; });
 }
 
 TEST_P(RandomConvolution, LayersThroughIm2Col) {
   check_random_layers(
       120,
-      [](Random& r) {
-        return Channels{r.pick({1, 1, 2, 5}), r.between(1, 20), r.between(1, 40)};
-      },
+      [](Random& r) { return Channels{r.pick({1, 1, 2, 5}), r.between(1, 20), r.between(1, 40)}; },
       Door::kIm2Col);
 }
 
