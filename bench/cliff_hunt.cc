@@ -190,7 +190,7 @@ void run(const std::vector<std::string>& arguments) {
     throw std::invalid_argument(
         "usage: cliff_hunt conv|product SEED SECONDS, or cliff_hunt CASE...");
   }
-  if (arguments.size() == 3 && arguments[1].find(' ') == std::string::npos) {
+  if (arguments.size() == 3 && !arguments[1].contains(' ')) {
     return hunt(arguments[0], std::stoi(arguments[1]), std::stod(arguments[2]));
   }
   for (const std::string& text : arguments) {

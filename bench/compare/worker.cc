@@ -139,7 +139,7 @@ void serve() {
   for (std::string line; std::getline(std::cin, line);) {
     if (line == "time") {
       const int copies_in_a_call = c.one_call_runs_all_copies ? c.copies : 1;
-      std::cout << nanoseconds_per_call(calls) / copies_in_a_call << std::endl;
+      std::cout << nanoseconds_per_call(calls) / copies_in_a_call << '\n' << std::flush;
       continue;
     }
     try {
@@ -151,10 +151,10 @@ void serve() {
         for (int copy = 1; copy < c.copies; ++copy) calls.push_back(prepare(c));
       }
       if (calls[0]) calls[0]();
-      std::cout << (calls[0] ? verdict(c) : "skip not offered") << std::endl;
+      std::cout << (calls[0] ? verdict(c) : "skip not offered") << '\n' << std::flush;
     } catch (const std::exception& error) {
       const std::string why = error.what();
-      std::cout << "skip " << why.substr(0, why.find('\n')) << std::endl;
+      std::cout << "skip " << why.substr(0, why.find('\n')) << '\n' << std::flush;
     }
   }
 }

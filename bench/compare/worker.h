@@ -46,7 +46,7 @@ Call prepare(Case& c);
 
 // A call of work(thread id, thread count) on each of the case's threads.
 template <typename Work>
-Call on_threads(const Case& c, Work work) {
+Call on_threads(const Case& c, const Work& work) {
   if (c.threads == 1) return [work] { work(0, 1); };
   return [work, threads = c.threads] {
 #pragma omp parallel num_threads(threads)

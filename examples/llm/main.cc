@@ -1,5 +1,6 @@
 // The runtime's command line. Tokens come and go as numbers; launch.py turns text into them.
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <fstream>
 #include <iostream>
@@ -33,8 +34,8 @@ void generate(llm::Model& model, Tokens prompt, int count) {
   std::vector<int> unread(prompt.begin(), prompt.end());
   for (int i = 0; i < count; ++i) {
     const int token = likeliest(model.read(unread));
-    if (std::ranges::count(ends, token) > 0) return;
-    std::cout << token << std::endl;
+    if (std::ranges::contains(ends, token)) return;
+    std::cout << token << '\n' << std::flush;
     unread = {token};
   }
 }
@@ -86,16 +87,22 @@ void print_speeds(llm::Model& model, Tokens prompt, int count) {
   std::cout << resident_kib() << '\n';
 }
 
+// 0 unless all of `text` is a number.
+int count_in(const std::string& text) {
+  int count = 0;
+  const char* const end = text.data() + text.size();
+  return std::from_chars(text.data(), end, count).ptr == end ? count : 0;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
   const std::string command = argc == 5 ? argv[3] : "";
-  if ((command != "generate" && command != "logits" && command != "time") ||
-      std::atoi(argv[4]) < 1) {
+  const int count = argc == 5 ? count_in(argv[4]) : 0;
+  if ((command != "generate" && command != "logits" && command != "time") || count < 1) {
     std::cerr << kUsage;
     return 2;
   }
-  const int count = std::atoi(argv[4]);
   const std::vector<int> tokens(std::istream_iterator<int>(std::cin), {});
   if (tokens.empty() || !std::cin.eof())
     throw std::runtime_error("the input must be token numbers");

@@ -10,7 +10,9 @@ namespace briskgemm {
 
 inline constexpr std::int64_t kIntMax = std::numeric_limits<int>::max();
 
+// The parts come by value, so that a caller needn't keep them in memory for a check that passes.
 template <class Error = std::invalid_argument, class... Parts>
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
 [[noreturn, gnu::cold, gnu::noinline]] void fail(Parts... parts) {
   std::ostringstream message;
   (message << ... << parts);

@@ -142,7 +142,7 @@ template <class Source, class Format>
         Source::load_first_values(values + value_bytes(Source::kType, column), dim - column);
     return codes_of(some) & (lane_numbers() < static_cast<i32>(dim - column));
   };
-  const auto packed = [](auto codes_at, i64 column) __attribute__((always_inline)) {
+  const auto packed = [] [[gnu::always_inline]] (auto codes_at, i64 column) {
     const Vector<u8> bytes = saturate_to_bytes(codes_at(column), codes_at(column + kLanes),
                                                codes_at(column + 2 * kLanes),
                                                codes_at(column + 3 * kLanes), Vector<i16>{});
@@ -209,8 +209,7 @@ void decode_as(const RowLayout& layout, const u8* rows, i64 count, u8* output) {
     const u8* codes = rows + i * layout.bytes + layout.values_offset;
     const SplatPair pair = Format::load_pair(rows + i * layout.bytes + layout.pair_offset);
     u8* to = output + i * value_bytes(kOutputType, dim);
-    const auto write = [&](i64 column, Floats some_codes,
-                           i64 lanes) __attribute__((always_inline)) {
+    const auto write = [&] [[gnu::always_inline]] (i64 column, Floats some_codes, i64 lanes) {
       const Floats values =
           fused_multiply_add(pair.first, Format::in_row_order(some_codes), pair.second);
       if (prefetches) prefetch_ahead_of(to + value_bytes(kOutputType, column));

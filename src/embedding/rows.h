@@ -1,6 +1,8 @@
 // Where the parts of a table's row lie. docs/embedding-bags.md draws the formats.
 #pragma once
 
+#include <utility>
+
 #include "base/numbers.h"
 #include "briskgemm/embedding_options.h"
 
@@ -9,7 +11,7 @@ namespace briskgemm {
 // The functions that *.simd.cc files call are always inlined; see simd/vector.h.
 [[gnu::always_inline]] constexpr int bits_per_value(RowType type) {
   constexpr u64 kBitsOfEachType = 0x02'04'08'10'10'20;
-  return kBitsOfEachType >> (8 * static_cast<int>(type)) & 0xff;
+  return kBitsOfEachType >> (8 * std::to_underlying(type)) & 0xff;
 }
 
 // Whether a row holds integer codes, which stand for scale * code + bias.

@@ -1,4 +1,6 @@
 // FBGEMM's view of our targets.
+#include <utility>
+
 #include "fbgemm/Utils.h"
 #include "kernel/target.h"
 #include "os/arm_features.h"
@@ -38,7 +40,7 @@ inst_set_t fbgemmInstructionSet() {
 void fbgemmForceIsa(inst_set_t isa) {
   if (isa == inst_set_t::anyarch) return briskgemm::force_target(std::nullopt);
   for (const Target target : briskgemm::kAllTargets) {
-    if (kSets[static_cast<int>(target)] == isa) return briskgemm::force_target(target);
+    if (kSets[std::to_underlying(target)] == isa) return briskgemm::force_target(target);
   }
 }
 

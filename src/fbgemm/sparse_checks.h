@@ -69,7 +69,7 @@ inline void check_covers(const char* where, const char* name, std::size_t size, 
   i16 most = least;
   for (int e = first; e < end; ++e) {
     const i16 index = indices[e];
-    least = index < least ? index : least;  // g++ 12 doesn't vectorize std::min here.
+    least = index < least ? index : least;  // g++ doesn't vectorize std::min here.
     most = index > most ? index : most;
   }
   if (least < 0 || most >= limit) fail_index(where, name, indices.data(), first, limit);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <iterator>
+#include <utility>
 
 #include "base/numbers.h"
 
@@ -97,7 +98,7 @@ constexpr DotTraits kDotTraits[] = {
 // clang-format on
 
 [[gnu::always_inline]] constexpr const DotTraits& traits(Dot dot) {
-  return kDotTraits[static_cast<int>(dot)];
+  return kDotTraits[std::to_underlying(dot)];
 }
 
 static_assert(

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <string_view>
+#include <utility>
 
 #include "kernel/backend.h"
 
@@ -62,7 +63,7 @@ Selection selection() {
 }  // namespace
 
 const char* target_name(Target target) {
-  return std::to_array(kTargetRecords).at(static_cast<int>(target)).name;
+  return std::to_array(kTargetRecords).at(std::to_underlying(target)).name;
 }
 
 bool cpu_supports(Target target) { return backend_of(target).supports(target); }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <iterator>
+#include <utility>
 
 #include "briskgemm/target.h"
 #include "simd/builds.h"
@@ -32,7 +33,7 @@ const char* selection_reason();
 // The build of a *.simd.cc file that suits `target`.
 template <class Ops>
 const Ops& simd_ops(Target target = selected_target()) {
-  return ops_of<Ops>(kTargetRecords[static_cast<int>(target)].vectors);
+  return ops_of<Ops>(kTargetRecords[std::to_underlying(target)].vectors);
 }
 
 }  // namespace briskgemm

@@ -1,6 +1,7 @@
 #include "layers/spec.h"
 
 #include <cmath>
+#include <utility>
 
 #include "base/check.h"
 #include "briskgemm/detail/int8_weights.h"
@@ -93,7 +94,7 @@ void check_layout(const char* where, const LayerSpec& spec) {
 
 }  // namespace
 
-const char* name_of(WeightType type) { return kWeightTypeNames.at(static_cast<int>(type)); }
+const char* name_of(WeightType type) { return kWeightTypeNames.at(std::to_underlying(type)); }
 
 void check_quantization(const char* where, const char* name, Quantization quantization,
                         Element element) {

@@ -11,6 +11,7 @@
 #include <unistd.h>
 #include <array>
 #include <cerrno>
+#include <charconv>
 #include <cstdlib>
 #include <cstring>
 #include <new>
@@ -123,7 +124,9 @@ i32 read_size_bytes(const char* path) {
   const File file = open_to_read(path);
   std::array<char, 16> text{};
   if (read(file.descriptor, text.data(), text.size() - 1) <= 0) return 0;
-  return std::atoi(text.data()) * 1024;
+  i32 kibibytes = 0;
+  std::from_chars(text.data(), text.data() + text.size(), kibibytes);
+  return kibibytes * 1024;
 }
 
 }  // namespace

@@ -144,7 +144,7 @@ constexpr int kBatchDepth = kLanes * kChunkDepth;
                                                    u8* bytes, u8* scales) {
   const auto at = [&](int vector) { return load<Floats>(from + vector * kLanes); };
   const Ints largest = reduce_each(
-      [&](int chunk) __attribute__((always_inline)) {
+      [&] [[gnu::always_inline]] (int chunk) {
         Ints most{};
         if (chunk >= chunks) return most;
         for (int v = 0; v < kChunkVectors; ++v) {

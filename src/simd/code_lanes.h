@@ -37,8 +37,8 @@ Floats codes_as_floats(PackedCodes<kBits> packed) {
     [[maybe_unused]] const Floats values = __builtin_convertvector(lane_numbers() & kMask, Floats);
 #if defined(__AVX512F__)
     const auto index = as<__m512i>(words >> shifts);
-    if constexpr (kBits == 2) return _mm512_maskz_permutevar_ps(kAllLanes, values, index);
-    return _mm512_maskz_permutexvar_ps(kAllLanes, index, values);
+    if constexpr (kBits == 2) return _mm512_permutevar_ps(values, index);
+    return _mm512_permutexvar_ps(index, values);
 #elif defined(__AVX2__)
     if constexpr (kBits == 2) return _mm256_permutevar_ps(values, as<__m256i>(words >> shifts));
     return __builtin_convertvector((words >> shifts) & kMask, Floats);

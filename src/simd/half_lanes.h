@@ -23,7 +23,7 @@ template <class Result, class V, class Convert>
 inline Halves to_halves(Floats value) {
 #ifdef __F16C__
 #ifdef __AVX512F__
-  auto halves = _mm512_maskz_cvtps_ph(kAllLanes, value, _MM_FROUND_TO_NEAREST_INT);
+  auto halves = _mm512_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT);
 #else
   auto halves = _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT);
 #endif
@@ -38,7 +38,7 @@ inline Halves to_halves(Floats value) {
 
 inline Floats from_halves(Halves value) {
 #if defined(__AVX512F__)
-  return _mm512_maskz_cvtph_ps(kAllLanes, as<__m256i>(value));
+  return _mm512_cvtph_ps(as<__m256i>(value));
 #elif defined(__F16C__)
   return _mm256_cvtph_ps(as<__m128i>(value));
 #elif defined(__aarch64__)

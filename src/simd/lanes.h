@@ -12,9 +12,6 @@ namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces): each build needs
 using Floats = Vector<float>;
 using Ints = Vector<i32>;
 
-// For the masked forms of AVX-512 intrinsics: g++ 12 warns about the plain ones' undefined operand.
-inline constexpr u16 kAllLanes = 0xffff;
-
 template <class V>
 using LaneOf = std::remove_cvref_t<decltype(V{}[0])>;
 
@@ -76,12 +73,10 @@ Ints widen(Vector<T, kLanes> value) {
 #if defined(__AVX512F__)
     if constexpr (sizeof(T) == 1) {
       const auto x = as<__m128i>(value);
-      return as<Ints>(kSigned ? _mm512_maskz_cvtepi8_epi32(kAllLanes, x)
-                              : _mm512_maskz_cvtepu8_epi32(kAllLanes, x));
+      return as<Ints>(kSigned ? _mm512_cvtepi8_epi32(x) : _mm512_cvtepu8_epi32(x));
     } else {
       const auto x = as<__m256i>(value);
-      return as<Ints>(kSigned ? _mm512_maskz_cvtepi16_epi32(kAllLanes, x)
-                              : _mm512_maskz_cvtepu16_epi32(kAllLanes, x));
+      return as<Ints>(kSigned ? _mm512_cvtepi16_epi32(x) : _mm512_cvtepu16_epi32(x));
     }
 #elif defined(__AVX2__)
     if constexpr (sizeof(T) == 1) {
@@ -128,7 +123,7 @@ inline Vector<double> to_doubles(Vector<float, kLanes / 2> value) {
 // Rounds to nearest even. NaN and all that is out of range give INT_MIN.
 inline Ints to_ints(Floats value) {
 #if defined(__AVX512F__)
-  return as<Ints>(_mm512_maskz_cvtps_epi32(kAllLanes, value));
+  return as<Ints>(_mm512_cvtps_epi32(value));
 #elif defined(__AVX2__)
   return as<Ints>(_mm256_cvtps_epi32(value));
 #elif defined(__x86_64__)
@@ -143,7 +138,7 @@ template <class T>
 Vector<T, kLanes> narrow(Ints value) {
 #ifdef __AVX512F__
   if constexpr (sizeof(T) == 1) {
-    return as<Vector<T, kLanes>>(_mm512_maskz_cvtepi32_epi8(kAllLanes, as<__m512i>(value)));
+    return as<Vector<T, kLanes>>(_mm512_cvtepi32_epi8(as<__m512i>(value)));
   }
 #elif defined(__aarch64__)
   if constexpr (sizeof(T) == 1) {

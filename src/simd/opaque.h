@@ -11,7 +11,7 @@ namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces): each build needs
 // instructions.
 template <class T>
 [[gnu::always_inline]] inline T opaque(T value) {
-  if constexpr (std::is_integral_v<T>) {
+  if constexpr (std::is_integral_v<T>) {  // NOLINT(bugprone-branch-clone): the constraints differ.
     asm("" : "+r"(value));
   } else {
 #ifdef __x86_64__

@@ -12,8 +12,7 @@ inline constexpr bool kHasPermute = kVectorBytes >= 32;
 // Lane i of the result is lane order[i] of `value`.
 inline Ints permute(Ints value, Ints order) {
 #if defined(__AVX512F__)
-  return as<Ints>(
-      _mm512_maskz_permutexvar_epi32(kAllLanes, as<__m512i>(order), as<__m512i>(value)));
+  return as<Ints>(_mm512_permutexvar_epi32(as<__m512i>(order), as<__m512i>(value)));
 #elif defined(__AVX2__)
   return as<Ints>(_mm256_permutevar8x32_epi32(as<__m256i>(value), as<__m256i>(order)));
 #else

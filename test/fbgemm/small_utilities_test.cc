@@ -118,7 +118,7 @@ TEST(HardwareFacts, AreWhatTheSystemLists) {
   std::getline(std::ifstream("/proc/cpuinfo"), listed, '\0');
   if (listed.empty()) GTEST_SKIP() << "this system has no such list";
   std::replace(listed.begin(), listed.end(), '\n', ' ');
-  const auto lists = [&](const char* word) { return listed.find(word) != std::string::npos; };
+  const auto lists = [&](const char* word) { return listed.contains(word); };
   EXPECT_EQ(fbgemm::fbgemmHasAvx512Bf16Support(), lists(" avx512_bf16 "));
   EXPECT_EQ(fbgemm::fbgemmHasArmNeonSupport(), lists(" asimd "));
   EXPECT_EQ(fbgemm::fbgemmHasArmSveSupport(), lists(" sve "));
@@ -139,7 +139,7 @@ TEST(ConvWeights, SayWhichConvolutionsTheyFit) {
                      &conv.dilation[1]}) {
     ++*field;
     EXPECT_FALSE(weights.isPackingCompliant(conv));
-    EXPECT_NE(weights.mismatchingParams(conv).find(conv.shape().to_string()), std::string::npos)
+    EXPECT_TRUE(weights.mismatchingParams(conv).contains(conv.shape().to_string()))
         << weights.mismatchingParams(conv);
     --*field;
   }

@@ -26,7 +26,7 @@ void open_table(Span<const u8> input) {
   std::optional<EmbeddingBag> table;
   try {
     if (EmbeddingBag::saved_size(bytes) > bytes.size()) std::abort();
-  } catch (const std::invalid_argument&) {
+  } catch (const std::invalid_argument&) {  // NOLINT(bugprone-empty-catch)
     // Resealing may yet mend the size.
   }
   reseal(bytes);

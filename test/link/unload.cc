@@ -41,7 +41,7 @@ std::size_t generated_bytes() {
   std::ifstream maps("/proc/self/maps");
   for (std::string line; std::getline(maps, line);) {
     const bool has_name = line.find_first_of("/[") != std::string::npos;
-    if (has_name || line.find(" r-xp ") == std::string::npos) continue;
+    if (has_name || !line.contains(" r-xp ")) continue;
     const std::string end = line.substr(line.find('-') + 1);
     bytes += std::stoull(end, nullptr, 16) - std::stoull(line, nullptr, 16);
   }

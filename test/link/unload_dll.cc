@@ -4,10 +4,10 @@
 
 #include <malloc.h>
 #include <windows.h>
-#include <atomic>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <latch>
 #include <thread>
 
 namespace {
@@ -19,11 +19,6 @@ void require(bool holds, const char* what) {
   std::fprintf(stderr, "unload_dll: expected that %s\n", what);
   std::fflush(stderr);
   TerminateProcess(GetCurrentProcess(), 1);
-}
-
-// On Windows, the std::latch of g++ 12 can sleep for ever.
-void wait_for(const std::atomic<bool>& event) {
-  while (!event) std::this_thread::yield();
 }
 
 class Dll {
@@ -102,16 +97,16 @@ void worker_has_ended() {
 
 void close_after_a_worker_computed(bool worker_waits) {
   const Dll dll;
-  std::atomic<bool> computed = false;
-  std::atomic<bool> closed = false;
+  std::latch computed(1);
+  std::latch closed(1);
   std::thread worker([&] {
     dll.compute();
-    computed = true;
-    if (worker_waits) wait_for(closed);
+    computed.count_down();
+    if (worker_waits) closed.wait();
   });
-  wait_for(computed);
+  computed.wait();
   dll.close();
-  closed = true;
+  closed.count_down();
   worker.join();
 }
 
@@ -133,14 +128,14 @@ void expect_that_threads_free_their_scratch() {
 
 void exit_while_a_worker_computes() {
   static const Dll dll;
-  static std::atomic<bool> has_computed = false;
+  static std::latch has_computed(1);
   dll.compute();
   std::thread([] {
     dll.compute();
-    has_computed = true;
+    has_computed.count_down();
     while (true) dll.compute();
   }).detach();
-  wait_for(has_computed);
+  has_computed.wait();
 }
 
 }  // namespace

@@ -143,7 +143,7 @@ int kernels_mapped_from_files() {
   int count = 0;
   std::ifstream maps("/proc/self/maps");
   for (std::string line; std::getline(maps, line);) {
-    if (line.find("memfd:briskgemm") != std::string::npos) ++count;
+    if (line.contains("memfd:briskgemm")) ++count;
   }
   return count;
 }
@@ -194,7 +194,7 @@ TEST_F(RestrictedHost, NoPageIsEverWritableAndExecutable) {
       // Nor is code shared, which would let a forked child change its parent's.
       std::ifstream maps("/proc/self/maps");
       for (std::string line; std::getline(maps, line);) {
-        EXPECT_EQ(line.find(" r-xs "), std::string::npos) << line;
+        EXPECT_FALSE(line.contains(" r-xs ")) << line;
       }
     });
   }

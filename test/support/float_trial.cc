@@ -5,6 +5,7 @@
 #include <cmath>
 #include <optional>
 #include <sstream>
+#include <utility>
 
 #include "fbgemm/FbgemmBF16.h"
 #include "fbgemm/FbgemmFP16.h"
@@ -73,7 +74,7 @@ class FloatTrial : public Trial {
   std::string describe() const override {
     constexpr std::array kNames = {"FP16", "BF16", "FP32"};
     std::ostringstream text;
-    text << kNames.at(static_cast<int>(spec_.type)) << ", M " << spec_.m << ", N " << spec_.n
+    text << kNames.at(std::to_underlying(spec_.type)) << ", M " << spec_.m << ", N " << spec_.n
          << ", K " << spec_.k << ", alpha " << spec_.alpha << ", beta " << spec_.beta
          << (spec_.transpose_b ? ", B transposed" : "") << ", brow " << spec_.brow;
     if (spec_.borrowed_bcol != 0) text << ", borrowed with bcol " << spec_.borrowed_bcol;

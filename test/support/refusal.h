@@ -18,7 +18,7 @@ testing::AssertionResult refuses(const std::function<void()>& call,
     call();
   } catch (const Error& error) {
     for (const std::string_view word : words) {
-      if (std::string_view(error.what()).find(word) == std::string_view::npos) {
+      if (!std::string_view(error.what()).contains(word)) {
         return testing::AssertionFailure() << '"' << error.what() << "\" lacks \"" << word << '"';
       }
     }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <utility>
 #include <vector>
 
 #include "base/numbers.h"
@@ -20,7 +21,7 @@ inline constexpr RowType kRowTypes[] = {RowType::kFloat32, RowType::kFloat16, Ro
 
 inline int bits_of_type(RowType type) {
   constexpr int kBits[] = {32, 16, 16, 8, 4, 2};
-  return kBits[static_cast<int>(type)];
+  return kBits[std::to_underlying(type)];
 }
 
 // `type` is one of the float types.

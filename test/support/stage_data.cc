@@ -28,7 +28,7 @@ std::ostream& operator<<(std::ostream& out, const StageCase& stage) {
   constexpr std::array kKinds = {"DoNothing", "memCopy", "bytes", "bytes with float bias", "float"};
   constexpr std::array kUnits = {"tensor", "group", "channel"};
   constexpr std::array kZeroPoints = {"random", "zero", "zero but for the last"};
-  out << (stage.wrapped ? "wrapped " : "") << kKinds.at(static_cast<int>(stage.kind));
+  out << (stage.wrapped ? "wrapped " : "") << kKinds.at(std::to_underlying(stage.kind));
   if (stage.kind < Stage::kBytes) return out;
   if (stage.multiplier) out << " times " << *stage.multiplier;
   return out << " per " << kUnits.at(static_cast<int>(stage.granularity))

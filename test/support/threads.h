@@ -1,10 +1,9 @@
 // The two ways in which a caller may run thread ids.
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <future>
-#include <thread>
+#include <latch>
 #include <vector>
 
 namespace briskgemm::test {
@@ -18,13 +17,12 @@ inline void run_in_turn(int num_threads, const Share& share) {
 
 // Each id on a new thread, all released together. Rethrows what a share throws.
 inline void run_at_once(int num_threads, const Share& share) {
-  std::atomic<int> arrived = 0;  // On Windows, the std::latch of g++ 12 can sleep for ever.
+  std::latch start(num_threads);
   std::vector<std::future<void>> jobs;
   jobs.reserve(num_threads);
   for (int id = 0; id < num_threads; ++id) {
     jobs.push_back(std::async(std::launch::async, [&, id] {
-      ++arrived;
-      while (arrived < num_threads) std::this_thread::yield();
+      start.arrive_and_wait();
       share(id);
     }));
   }

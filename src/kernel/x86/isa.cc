@@ -3,11 +3,12 @@
 
 #include <cpuid.h>
 #include <atomic>
+#include <utility>
 
 namespace briskgemm::x86 {
 namespace {
 
-constexpr u32 bit(Target target) { return 1U << static_cast<int>(target); }
+constexpr u32 bit(Target target) { return 1U << std::to_underlying(target); }
 
 bool has_all(u32 word, u32 bits) { return (word & bits) == bits; }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <iterator>
+#include <utility>
 
 #include "kernel/key.h"
 
@@ -26,7 +27,7 @@ constexpr Isa kIsas[] = {
 };
 static_assert(std::size(kIsas) == static_cast<int>(Target::kAvx512Vnni) + 1);
 
-constexpr const Isa& isa_of(Target target) { return kIsas[static_cast<int>(target)]; }
+constexpr const Isa& isa_of(Target target) { return kIsas[std::to_underlying(target)]; }
 
 // The vectors that hold `columns`.
 constexpr int vectors_for(const Isa& isa, int columns) {

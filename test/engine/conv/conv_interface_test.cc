@@ -22,7 +22,7 @@ TEST(ConvParams, DeriveTheOutputSize) {
   const Conv2 forward(2, 6, 10, {11, 13}, 2, {3, 4}, {1, 2}, {0, 1, 2, 3}, {2, 1});
   EXPECT_EQ(forward.IN_DIMP, (std::array{13, 17}));
   EXPECT_EQ(forward.OUT_DIM, (std::array{9, 7}));
-  EXPECT_NE(forward.toString().find("11x13"), std::string::npos);
+  EXPECT_TRUE(forward.toString().contains("11x13"));
   EXPECT_EQ(Conv1(1, 1, 1, {5}, 1, {3}, {2}, {1, 0}, {3}, {1}, true).OUT_DIM[0], 15);
   const Conv3 plain(1, 1, 1, {4, 5, 6}, 1, {1, 2, 3}, {1, 1, 1}, {});
   EXPECT_EQ(plain.dilation, (std::array{1, 1, 1}));

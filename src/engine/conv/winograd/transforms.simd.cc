@@ -75,8 +75,8 @@ constexpr int result_of(i64 index, bool is_short) {
 [[gnu::noinline]] void transform_channels(const Patch& patch, i64 channel, u8* to,
                                           i64 point_bytes) {
   const u8 flip = patch.flip;
-  const auto lines = several<kPatchSide>([&](int y) __attribute__((always_inline)) {
-    return input_points(several<kPatchSide>([&](int x) __attribute__((always_inline)) {
+  const auto lines = several<kPatchSide>([&] [[gnu::always_inline]] (int y) {
+    return input_points(several<kPatchSide>([&] [[gnu::always_inline]] (int x) {
       const Words words = to_words(load<HalfBytes>(patch.pixels[y][x] + channel) ^ flip);
       return shuffle(words, words, [](int i) { return i / 4 * 4 + i % 2 * 2 + i / 2 % 2; });
     }));
@@ -123,8 +123,8 @@ void transform_filter_row(const Filters& given, u8* to) {
       for (int part = 0; part < kPanelStepBytes; part += kVectorBytes) {
         const u8* const from = filters.data + panel * filters.panel_bytes + part;
         const i64 stored = filters.first_step + step;
-        const auto columns = several<kFilterSide>([&](int x) __attribute__((always_inline)) {
-          const auto taps = several<kFilterSide>([&](int y) __attribute__((always_inline)) {
+        const auto columns = several<kFilterSide>([&] [[gnu::always_inline]] (int x) {
+          const auto taps = several<kFilterSide>([&] [[gnu::always_inline]] (int y) {
             const u8* const row = from + y * row_bytes;
             if (kWholeSteps) return signed_pairs(row + x * tap_bytes + stored * kPanelStepBytes);
             const i64 channel = stored * kStepDepth;
@@ -167,7 +167,7 @@ void transform_tile(const OutputPoints& given, const Outputs& outputs) {
   const Sums six = opaque(splat(6U));
   for (i64 column = 0; column < sums.columns; column += kLanes) {
     const auto least = load<Sums>(sums.least_sums + column);
-    const auto lines = several<kPatchSide>([&](int y) __attribute__((always_inline)) {
+    const auto lines = several<kPatchSide>([&] [[gnu::always_inline]] (int y) {
       if (kShortHeight && y >= kShortPoints) return Several<Sums, kTileSide>{};
       const u8* const line = sums.data + opaque((y * kPatchSide * sums.columns + column) * 4);
       auto points = several<kPatchSide>([&](int x) {
@@ -221,7 +221,7 @@ void sum_inputs(const Patch& patch, const Outputs& to) {
   const auto last_mask = load_first<Vector<u8>>(&ones, (patch.channels - 1) % kVectorBytes + 1);
   Ints across[kPatchSide][kTileSide];
   for (int y = 0; y < kPatchSide; ++y) {
-    const auto sums = several<kPatchSide>([&](int x) __attribute__((always_inline)) {
+    const auto sums = several<kPatchSide>([&] [[gnu::always_inline]] (int x) {
       return channel_sums(patch.pixels[y][x], patch, last_mask);
     });
     for (int x = 0; x < kTileSide; ++x) across[y][x] = sums[x] + sums[x + 1] + sums[x + 2];
