@@ -1,13 +1,10 @@
 # Keeps a host project's settings from changing a vector width or a result, or breaking the build.
-include(CheckCXXSourceCompiles)
 
-# Asks the compiler, as the sources do. CMAKE_SYSTEM_PROCESSOR may be x86_64, amd64, AMD64 or empty.
-function(briskgemm_detect_x86_64)
-  set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
-  set(CMAKE_REQUIRED_FLAGS -w)
-  check_cxx_source_compiles("int defined_on_x86_64 = __x86_64__;" BRISKGEMM_X86_64)
-endfunction()
-briskgemm_detect_x86_64()
+# This comes from the compiler. CMAKE_SYSTEM_PROCESSOR may be x86_64, amd64, AMD64 or empty.
+set(BRISKGEMM_X86_64 OFF)
+if(CMAKE_CXX_COMPILER_ARCHITECTURE_ID STREQUAL x86_64)
+  set(BRISKGEMM_X86_64 ON)
+endif()
 
 if(NOT WIN32)
   set(BRISKGEMM_SYSTEM_LIBRARIES -pthread -ldl)
