@@ -1,7 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
+
+#include "briskgemm/detail/infinity.h"
 
 namespace briskgemm {
 
@@ -21,8 +22,8 @@ enum class ActivationFunction : std::uint8_t {
 /// also where the output is quantized.
 struct Activation {
   ActivationFunction function = ActivationFunction::kNone;
-  float min = -std::numeric_limits<float>::infinity();
-  float max = std::numeric_limits<float>::infinity();
+  float min = detail::kMinusInfinity;
+  float max = detail::kPlusInfinity;
   float slope = 0;  ///< Of kLeakyRelu.
 
   static constexpr Activation clamp(float least, float most) {

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
 
 #include "briskgemm/activation.h"
+#include "briskgemm/detail/infinity.h"
 
 namespace briskgemm {
 
@@ -58,8 +58,8 @@ struct Epilogue {
 
   std::int32_t c_zero_point = 0;
   /// In the output's units. Bytes also saturate to their type.
-  float min = -std::numeric_limits<float>::infinity();
-  float max = std::numeric_limits<float>::infinity();
+  float min = kMinusInfinity;
+  float max = kPlusInfinity;
 };
 
 /// Some finished results: consecutive rows, and columns of one group.
