@@ -103,7 +103,8 @@ class RowPart {
         sum = fused_multiply_add(scale, load_vector(start, i), sum + bias);
       });
     } else if (weight != nullptr) [[unlikely]] {
-      add_scaled(start, splat(*weight), sums);
+      // Or g++ would load the whole row before this branch, and run out of registers.
+      add_scaled(reinterpret_cast<const u8*>(opaque(start_of(row))), splat(*weight), sums);
       ++weight;
     } else if constexpr (Format::kType == RowType::kFloat16 && kVectors > 4) {
       // Zen 5 converts halves on the pipes that add, and takes 0.8 cycles a vector this way,
