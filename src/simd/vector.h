@@ -43,16 +43,21 @@ struct VectorOf {
 template <class T, int N = kVectorBytes / sizeof(T)>
 using Vector = typename VectorOf<T, N>::Type;
 
+// A value at any address, among values of any type. With memcpy in its place, g++ would take 16
+// bytes for two integers, and keep them on the stack.
+template <class V>
+struct [[gnu::packed, gnu::may_alias]] Unaligned {
+  V value;
+};
+
 template <class V>
 V load(const void* from) {
-  V value;
-  std::memcpy(&value, from, sizeof value);
-  return value;
+  return static_cast<const Unaligned<V>*>(from)->value;
 }
 
 template <class V>
 void store(void* to, V value) {
-  std::memcpy(to, &value, sizeof value);
+  static_cast<Unaligned<V>*>(to)->value = value;
 }
 
 template <class To, class From>
