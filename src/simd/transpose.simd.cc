@@ -133,6 +133,32 @@ template <class T>
   }
 }
 
+// Every third lane of three vectors, from lane kFirst on.
+template <int kFirst, class V, int... kIndex>
+V every_third(V low, V middle, V high, std::integer_sequence<int, kIndex...> /*lanes*/) {
+  constexpr int kCount = sizeof...(kIndex);
+  const V front = __builtin_shufflevector(low, middle, (kFirst + 3 * kIndex) % (2 * kCount)...);
+  return __builtin_shufflevector(
+      front, high, (kFirst + 3 * kIndex < 2 * kCount ? kIndex : kFirst + 3 * kIndex - kCount)...);
+}
+
+// One run of by_planes(), for the one pattern that g++ vectorizes with too many shuffles.
+template <class T>
+void split_in_three(const u8* from, u8* to, i64 plane_stride) {
+  constexpr int kCount =
+      kPlaneRun * sizeof(T) < kVectorBytes ? kPlaneRun : kVectorBytes / sizeof(T);
+  using V = Vector<T, kCount>;
+  constexpr auto kEachLane = std::make_integer_sequence<int, kCount>{};
+  for (i64 done = 0; done < kPlaneRun; done += kCount, from += 3 * sizeof(V), to += sizeof(V)) {
+    const V low = load<V>(from);
+    const V middle = load<V>(from + sizeof(V));
+    const V high = load<V>(from + 2 * sizeof(V));
+    store(to, every_third<0>(low, middle, high, kEachLane));
+    store(to + plane_stride, every_third<1>(low, middle, high, kEachLane));
+    store(to + 2 * plane_stride, every_third<2>(low, middle, high, kEachLane));
+  }
+}
+
 // Between kWays planes of at least kPlaneRun elements and their dense interleaving, as with the
 // channels of an image. Compilers know these patterns, and vectorize the loop of fixed length.
 template <class T, bool kInterleave, int kWays = 4>
@@ -147,6 +173,10 @@ void by_planes(i64 ways, i64 length, const u8* __restrict from, u8* __restrict t
   }
   for (i64 next = 0; next < length; next += kPlaneRun) {
     const i64 first = lesser(next, length - kPlaneRun);
+    if constexpr (kWays == 3 && !kInterleave && kVectorBytes >= 32) {
+      split_in_three<T>(from + first * 3 * kSize, to + first * kSize, plane_stride);
+      continue;
+    }
 #ifndef __clang__
 #pragma GCC ivdep
 #pragma GCC unroll 1
