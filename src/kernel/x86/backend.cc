@@ -146,11 +146,12 @@ constexpr Costs kCosts = {
     .least_repeated_pixels = 1000,
     // Fitted on Zen 5 to both algorithms' times for 100 layers, from 4 x 4 to 56 x 56 pixels and
     // from 8 to 512 channels, on four targets. Where the two are close, it errs towards the direct.
+    // Widening is as on Zen 3, where it takes 1.25x as long as pairs.
     // Bursts were not timed; they get little more than the one multiplication of their step.
     .winograd = {.byte_step = 1,
                  .burst_step = 1.2F,
                  .pair_step = 1.85F,
-                 .widened_step = 2.15F,
+                 .widened_step = 2.3F,
                  .filter_step = 310,
                  .patch_vector = 360,
                  .output_panel = 320},
