@@ -23,7 +23,7 @@ static_assert(sizeof(LayerSpec) == 152);
 
 std::string class_name(LayerClass type) {
   constexpr std::array<const char*, 3> kNames = {"float", "uint8_t", "int8_t"};
-  return std::string(type.conv ? "Conv<" : "Linear<") + kNames[static_cast<int>(type.input)] +
+  return std::string(type.conv ? "Conv<" : "Linear<") + kNames[std::to_underlying(type.input)] +
          ", " + kNames[std::to_underlying(type.output)] + ">";
 }
 

@@ -134,12 +134,14 @@ template <class T>
 }
 
 // Every third lane of three vectors, from lane kFirst on.
-template <int kFirst, class V, int... kIndex>
-V every_third(V low, V middle, V high, std::integer_sequence<int, kIndex...> /*lanes*/) {
-  constexpr int kCount = sizeof...(kIndex);
-  const V front = __builtin_shufflevector(low, middle, (kFirst + 3 * kIndex) % (2 * kCount)...);
-  return __builtin_shufflevector(
-      front, high, (kFirst + 3 * kIndex < 2 * kCount ? kIndex : kFirst + 3 * kIndex - kCount)...);
+template <int kFirst, class V>
+V every_third(V low, V middle, V high) {
+  constexpr int kCount = kCountOf<V>;
+  const V front = shuffle(low, middle, [](int i) { return (kFirst + 3 * i) % (2 * kCount); });
+  return shuffle(front, high, [](int i) {
+    const int lane = kFirst + 3 * i;
+    return lane < 2 * kCount ? i : lane - kCount;
+  });
 }
 
 // One run of by_planes(), for the one pattern that g++ vectorizes with too many shuffles.
@@ -148,14 +150,13 @@ void split_in_three(const u8* from, u8* to, i64 plane_stride) {
   constexpr int kCount =
       kPlaneRun * sizeof(T) < kVectorBytes ? kPlaneRun : kVectorBytes / sizeof(T);
   using V = Vector<T, kCount>;
-  constexpr auto kEachLane = std::make_integer_sequence<int, kCount>{};
   for (i64 done = 0; done < kPlaneRun; done += kCount, from += 3 * sizeof(V), to += sizeof(V)) {
     const V low = load<V>(from);
     const V middle = load<V>(from + sizeof(V));
     const V high = load<V>(from + 2 * sizeof(V));
-    store(to, every_third<0>(low, middle, high, kEachLane));
-    store(to + plane_stride, every_third<1>(low, middle, high, kEachLane));
-    store(to + 2 * plane_stride, every_third<2>(low, middle, high, kEachLane));
+    store(to, every_third<0>(low, middle, high));
+    store(to + plane_stride, every_third<1>(low, middle, high));
+    store(to + 2 * plane_stride, every_third<2>(low, middle, high));
   }
 }
 
